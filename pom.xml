@@ -22,8 +22,15 @@
     <module>cistern-benchmarks</module>
     <module>cistern-core</module>
     <module>cistern-cuda</module>
+    <module>cistern-vulkan</module>
+    <module>cistern-plan</module>
     <module>cistern-trace</module>
     <module>cistern-cli</module>
+    <module>cistern-arrow</module>
+    <module>cistern-onnxruntime</module>
+    <module>cistern-spark</module>
+    <module>cistern-micrometer</module>
+    <module>examples</module>
     <module>cistern-races</module>
   </modules>
 
@@ -62,6 +69,41 @@
         <groupId>dev.cistern</groupId>
         <artifactId>cistern-trace</artifactId>
         <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-vulkan</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-plan</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-arrow</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-onnxruntime</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-spark</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.cistern</groupId>
+        <artifactId>cistern-micrometer</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>de.siegmar</groupId>
+        <artifactId>fastcsv</artifactId>
+        <version>4.1.0</version>
       </dependency>
     </dependencies>
   </dependencyManagement>

@@ -15,6 +15,14 @@
 
   <dependencies>
     <dependency>
+      <groupId>dev.cistern</groupId>
+      <artifactId>cistern-plan</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>de.siegmar</groupId>
+      <artifactId>fastcsv</artifactId>
+    </dependency>
+    <dependency>
       <groupId>net.razorvine</groupId>
       <artifactId>pickle</artifactId>
       <version>1.5</version>
