@@ -10,7 +10,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 final class DocsTest {
   static Stream<Example> examples() throws IOException {
-    return Example.all().stream().filter(example -> !example.needsCuda());
+    return Example.ofTheCore().stream();
   }
 
   @ParameterizedTest

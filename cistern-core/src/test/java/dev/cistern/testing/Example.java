@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.spi.ToolProvider;
 import java.util.stream.Stream;
@@ -31,15 +32,33 @@ public record Example(String fileName, String body) {
       }
       """;
 
-  /** Returns those of the manual, and of the Maven module under test. */
-  public static List<Example> all() throws IOException {
-    Path root = Path.of(System.getProperty("cistern.root"));
+  /** The pages whose examples another module than the core runs. */
+  private static final Set<String> OTHER_PAGES =
+      Set.of("cuda.md", "vulkan.md", "planning.md", "adapters.md");
+
+  /** Returns those of the core's Javadoc, of the README and of every page that is the core's. */
+  public static List<Example> ofTheCore() throws IOException {
+    try (Stream<Path> docs = Files.list(root().resolve("docs"))) {
+      return in(
+          Stream.concat(Stream.of(root().resolve("README.md")), docs)
+              .filter(page -> !OTHER_PAGES.contains(page.getFileName().toString())));
+    }
+  }
+
+  /** Returns those of a page in docs/, and of the Javadoc of the Maven module under test. */
+  public static List<Example> of(String page) throws IOException {
+    return in(Stream.of(root().resolve("docs").resolve(page)));
+  }
+
+  private static Path root() {
+    return Path.of(System.getProperty("cistern.root"));
+  }
+
+  private static List<Example> in(Stream<Path> pages) throws IOException {
     List<Example> examples = new ArrayList<>();
-    try (Stream<Path> docs = Files.list(root.resolve("docs"));
-        Stream<Path> sources = Files.walk(Path.of("src/main/java"))) {
+    try (Stream<Path> sources = Files.walk(Path.of("src/main/java"))) {
       for (Path file :
-          Stream.of(Stream.of(root.resolve("README.md")), docs, sources)
-              .flatMap(files -> files)
+          Stream.concat(pages, sources)
               .filter(file -> file.toString().matches(".*\\.(md|java)"))
               .toList()) {
         BLOCK
@@ -50,10 +69,6 @@ public record Example(String fileName, String body) {
       }
     }
     return examples;
-  }
-
-  public boolean needsCuda() {
-    return body.contains("Cuda.");
   }
 
   public void compileAndRun(String module, String modulePath, Path folder) throws Exception {

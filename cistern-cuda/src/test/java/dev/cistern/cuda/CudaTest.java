@@ -54,7 +54,7 @@ final class CudaTest {
   }
 
   static Stream<Example> examples() throws IOException {
-    return Example.all().stream().filter(Example::needsCuda);
+    return Example.of("cuda.md").stream();
   }
 
   @ParameterizedTest
