@@ -45,6 +45,12 @@ final class Progress implements AutoCloseable {
     }
   }
 
+  void stepTo(long steps) {
+    if (bar != null) {
+      bar.stepTo(steps);
+    }
+  }
+
   @Override
   public void close() {
     if (bar != null) {

@@ -5,7 +5,6 @@ import static java.util.stream.Collectors.joining;
 import dev.cistern.cuda.CudaDevice;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.trace.Trace;
-import dev.cistern.trace.TraceException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -16,7 +15,6 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
 /// `cistern replay`.
@@ -32,8 +30,7 @@ final class ReplayCommand implements Callable<Integer> {
 
   @Spec private CommandSpec spec;
 
-  @Parameters(paramLabel = "FILE", description = "A PyTorch CUDA memory snapshot (.pickle).")
-  private Path file;
+  @Mixin private TraceOptions traceOptions;
 
   @Mixin private PoolOptions poolOptions;
 
@@ -69,8 +66,9 @@ final class ReplayCommand implements Callable<Integer> {
           spec.commandLine(),
           "Invalid value for option '--passes': " + passes + " is not from 1 to " + MAX_PASSES);
     }
-    OutputFile output = placementsPath == null ? null : OutputFile.checked(placementsPath, file);
-    Trace trace = readTrace();
+    OutputFile output =
+        placementsPath == null ? null : OutputFile.checked(placementsPath, traceOptions.file());
+    Trace trace = traceOptions.read(err());
     Placements placements = new Placements(trace);
     Results results = replayWithin(machineBytes(trace), trace, placements);
     if (output != null) {
@@ -78,22 +76,6 @@ final class ReplayCommand implements Callable<Integer> {
     }
     results.print(spec.commandLine().getOut(), json);
     return 0;
-  }
-
-  private Trace readTrace() throws Failure {
-    Trace trace;
-    try {
-      trace = Trace.read(file);
-    } catch (TraceException e) {
-      throw Failure.badInput(String.valueOf(e.getMessage()));
-    }
-    if (trace.devices().size() > 1) {
-      err()
-          .printf(
-              "The file holds %s. Replaying the busiest, %s.%n",
-              String.join(", ", trace.devices()), trace.device());
-    }
-    return trace;
   }
 
   /// Returns what the machine can give the pool, unless it is plain already that this is too
@@ -148,7 +130,7 @@ final class ReplayCommand implements Callable<Integer> {
     long nanos = System.nanoTime() - startNanos;
     boolean stamped = poolOptions.device().isReal();
     return poolOptions
-        .describe(new Results().text("traceDevice", "Recorded on", trace.device()))
+        .describe(new Results().text("source", "Source", trace.source()))
         .text("strategy", "Strategy", strategy.name())
         .count("allocations", "Allocations", trace.bufferCount())
         .peaks(trace.peakLiveBytes(), pool.stats().peakHeldBytes())

@@ -47,7 +47,12 @@ public final class Trace {
   /// @throws TraceException if the file cannot be read, is not a whole snapshot, holds no
   ///   allocation, or does not fit in the Java heap
   public static Trace read(Path file) throws TraceException {
-    return TraceFile.read(file);
+    return reader().read(file);
+  }
+
+  /// Returns a reader that can choose the source and report its progress.
+  public static TraceReader reader() {
+    return TraceReader.DEFAULT;
   }
 
   /// Returns the number of allocations and frees.
@@ -81,12 +86,12 @@ public final class Trace {
   }
 
   /// Returns the name of the device that these events are from, such as `cuda:0`.
-  public String device() {
+  public String source() {
     return device;
   }
 
   /// Returns the names of all the devices that hold a buffer in the file.
-  public List<String> devices() {
+  public List<String> sources() {
     return devices;
   }
 }

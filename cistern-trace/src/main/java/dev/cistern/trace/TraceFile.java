@@ -11,6 +11,8 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /// Opens a file, picks its reader and its device, and words every way in which that can fail.
 final class TraceFile {
@@ -20,9 +22,10 @@ final class TraceFile {
 
   private TraceFile() {}
 
-  static Trace read(Path file) throws TraceException {
+  static Trace read(Path file, @Nullable String source, LongConsumer progress)
+      throws TraceException {
     try {
-      return busiest(devicesIn(file));
+      return choose(devicesIn(file, progress), source);
     } catch (IOException e) {
       throw new TraceException(file, problem(e), e);
     } catch (OutOfMemoryError e) {
@@ -33,11 +36,12 @@ final class TraceFile {
     }
   }
 
-  private static List<DeviceLog> devicesIn(Path file) throws IOException {
+  private static List<DeviceLog> devicesIn(Path file, LongConsumer progress) throws IOException {
     if (Files.isDirectory(file)) {
       throw new FormatException("it is a directory");
     }
-    try (var input = new PushbackInputStream(Files.newInputStream(file))) {
+    try (var input =
+        new PushbackInputStream(new MeteredInput(Files.newInputStream(file), progress::accept))) {
       int firstByte = input.read();
       input.unread(firstByte);
       return devicesIn(input, firstByte);
@@ -56,12 +60,19 @@ final class TraceFile {
     };
   }
 
-  private static Trace busiest(List<DeviceLog> devices) throws FormatException {
+  private static Trace choose(List<DeviceLog> devices, @Nullable String source)
+      throws FormatException {
     List<DeviceLog> used = devices.stream().filter(device -> !device.isEmpty()).toList();
     if (used.isEmpty()) {
       throw new FormatException("it holds no allocation");
     }
-    return Collections.max(used, BUSYNESS).toTrace(used.stream().map(DeviceLog::name).toList());
+    List<String> names = used.stream().map(DeviceLog::name).toList();
+    if (source != null && !names.contains(source)) {
+      throw new FormatException(
+          "it has no source '" + source + "', only " + String.join(", ", names));
+    }
+    return (source == null ? Collections.max(used, BUSYNESS) : used.get(names.indexOf(source)))
+        .toTrace(names);
   }
 
   private static String problem(IOException e) {

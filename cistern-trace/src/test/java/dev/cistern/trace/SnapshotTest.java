@@ -123,14 +123,14 @@ class SnapshotTest {
     Trace trace =
         read(snapshot(List.of(idle), List.of(), List.of(), List.of(event("alloc", 0, 7))));
     assertThat(events(trace)).isEqualTo("+0:7");
-    assertThat(trace.device()).isEqualTo("cuda:2");
-    assertThat(trace.devices()).containsExactly("cuda:0", "cuda:2");
+    assertThat(trace.source()).isEqualTo("cuda:2");
+    assertThat(trace.sources()).containsExactly("cuda:0", "cuda:2");
   }
 
   @Test
   void amongEquallyBusyDevicesTheHighestPeakIsTaken() throws Exception {
     Trace trace =
         read(snapshot(List.of(), List.of(event("alloc", 0, 7)), List.of(event("alloc", 0, 8))));
-    assertThat(trace.device()).isEqualTo("cuda:1");
+    assertThat(trace.source()).isEqualTo("cuda:1");
   }
 }

@@ -1,0 +1,50 @@
+package dev.cistern.cli;
+
+import dev.cistern.trace.Trace;
+import dev.cistern.trace.TraceException;
+import dev.cistern.trace.TraceReader;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/// The file of every command that reads one, and which of its devices or pools to take.
+final class TraceOptions {
+  @Parameters(
+      paramLabel = "FILE",
+      description =
+          "A PyTorch snapshot or profiler trace, an RMM log, a lifetimes CSV or a JFR recording.")
+  @SuppressWarnings("NullAway.Init") // picocli sets it.
+  private Path file;
+
+  @Option(
+      names = "--source",
+      paramLabel = "NAME",
+      description = "Which of the file's devices or pools to take. The default is the busiest.")
+  private @Nullable String source;
+
+  Path file() {
+    return file;
+  }
+
+  /// Reads the file under a progress bar, and says on `err` what was taken if there was a choice.
+  Trace read(PrintWriter err) throws Failure {
+    TraceReader reader = source == null ? Trace.reader() : Trace.reader().source(source);
+    // A pipe has no length, and gets a bar without an end.
+    long fileBytes = file.toFile().length();
+    Trace trace;
+    try (Progress progress =
+        new Progress("Reading", fileBytes > 0 ? fileBytes : -1, err, Progress.isWatched())) {
+      trace = reader.progress(progress::stepTo).read(file);
+    } catch (TraceException e) {
+      throw Failure.badInput(String.valueOf(e.getMessage()));
+    }
+    if (source == null && trace.sources().size() > 1) {
+      err.printf(
+          "The file holds %s. Taking the busiest, %s; --source chooses another.%n",
+          String.join(", ", trace.sources()), trace.source());
+    }
+    return trace;
+  }
+}
