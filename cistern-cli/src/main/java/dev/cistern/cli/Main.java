@@ -13,7 +13,7 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "cistern",
     description = "Runs computations and recorded traces through Cistern's memory pool.",
-    subcommands = {DemoCommand.class, ReplayCommand.class, DevicesCommand.class},
+    subcommands = {DemoCommand.class, ReplayCommand.class, PlanCommand.class, DevicesCommand.class},
     mixinStandardHelpOptions = true,
     versionProvider = Main.Version.class,
     sortOptions = false,
