@@ -16,5 +16,6 @@ module dev.cistern {
   exports dev.cistern.spill;
   exports dev.cistern.tensor;
   exports dev.cistern.internal to
-      dev.cistern.cuda;
+      dev.cistern.cuda,
+      dev.cistern.vulkan;
 }

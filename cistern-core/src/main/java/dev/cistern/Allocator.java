@@ -50,6 +50,9 @@ public sealed interface Allocator extends AutoCloseable permits MemoryPool, Pool
   /// Like [#allocate(long)], but returns null if there is no room, and never waits or spills.
   @Nullable MemoryBuffer tryAllocate(long byteSize);
 
+  /// Like [#allocate(Request)], but returns null if there is no room, and never waits or spills.
+  @Nullable MemoryBuffer tryAllocate(Request request);
+
   /// Returns an arena that stands in for `Arena.ofConfined()`: its segments are zeroed and confined
   /// to the calling thread, but come from this allocator and count against its limits.
   ///

@@ -86,7 +86,8 @@ public sealed interface MemoryBuffer extends AutoCloseable permits Handle {
   /// Returns the kind of memory that this is.
   MemoryResource resource();
 
-  /// Returns the resource's block, or reservation, that this buffer lies in.
+  /// Returns the resource's block, or reservation, that this buffer lies in. In a stacked pool
+  /// without addresses, it is the block of the lowest pool's resource.
   ///
   /// @throws UnsupportedOperationException if the buffer was allocated empty, and so has none
   Block block();
@@ -113,7 +114,8 @@ public sealed interface MemoryBuffer extends AutoCloseable permits Handle {
   /// Returns the bytes as a segment that checks its bounds but not its lifetime: using it after the
   /// last reference closes corrupts memory. Prefer [#lease()].
   ///
-  /// @throws UnsupportedOperationException if the host cannot touch this memory
+  /// @throws UnsupportedOperationException if the host cannot touch this memory, or it has no
+  ///   addresses
   MemorySegment unsafeSegment();
 
   /// Closes this reference. If it was the last, the pool gives as much unused memory back to its

@@ -126,6 +126,11 @@ public final class MemoryPool implements Allocator {
   }
 
   @Override
+  public @Nullable MemoryBuffer tryAllocate(Request request) {
+    return pool.root().tryAllocate(request);
+  }
+
+  @Override
   public Arena arena() {
     return pool.root().arena();
   }

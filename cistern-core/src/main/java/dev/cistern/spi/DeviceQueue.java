@@ -21,6 +21,12 @@ public interface DeviceQueue {
     return false;
   }
 
+  /// Tells whether each piece of work is done before the next one starts, as on a CUDA stream. If
+  /// not, a closed buffer's memory is reused only after a fence, even on this queue.
+  default boolean runsInOrder() {
+    return true;
+  }
+
   /// Makes what is submitted here from now on follow what is on `other` now. This default blocks
   /// until that work is done; a queue that can wait on the device should do that instead.
   default void waitFor(DeviceQueue other) {

@@ -2,6 +2,7 @@ package dev.cistern.spi;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /// Where a pool's bytes come from: one kind of memory, given out in opaque blocks.
@@ -32,7 +33,8 @@ public interface MemoryResource {
   /// Tells whether a device can read and write this memory.
   boolean isDeviceAccessible();
 
-  /// Tells whether blocks have addresses. Without them, a buffer is only a block and an offset.
+  /// Tells whether blocks have addresses. Without them, a buffer is only a block and an offset, and
+  /// the host reaches it, if at all, through [#map].
   default boolean hasAddresses() {
     return true;
   }
@@ -45,6 +47,17 @@ public interface MemoryResource {
   /// Returns a size above which no request could ever be met.
   default long capacityBytes() {
     return Long.MAX_VALUE;
+  }
+
+  /// Returns the size of the largest block, if that is less than the capacity.
+  default long largestBlockBytes() {
+    return Long.MAX_VALUE;
+  }
+
+  /// Returns the words in which a refusal says why [#allocate] has no room, such as "heap 0 is over
+  /// its budget".
+  default String describeShortage() {
+    return this + " has no more to give";
   }
 
   /// Returns what a block would really cost, rounding included. This is what a limit is charged.
@@ -62,10 +75,27 @@ public interface MemoryResource {
     return Optional.empty();
   }
 
+  /// Returns an address at which the host can use a range until it calls [#unmap], and sees what a
+  /// device has written. Any number of ranges may be mapped at once, and they may overlap. Only
+  /// memory that is host-accessible but has no addresses needs this.
+  default long map(Block block, long offset, long byteSize) {
+    if (!isHostAccessible()) {
+      throw new UnsupportedOperationException(
+          "The host cannot touch " + this + ": override fill, copy, upload and download.");
+    }
+    if (!hasAddresses()) {
+      throw new UnsupportedOperationException(this + " has no addresses: override map and unmap.");
+    }
+    return block.address() + offset;
+  }
+
+  /// Ends one [#map] of the same range, and makes what the host wrote there reach the device.
+  default void unmap(Block block, long offset, long byteSize) {}
+
   /// Sets every byte of a range.
   default void fill(
       Block block, long offset, long byteSize, byte value, @Nullable DeviceQueue queue) {
-    hostView(block, offset, byteSize, queue).fill(value);
+    onHost(block, offset, byteSize, queue, bytes -> bytes.fill(value));
   }
 
   /// Tells whether [#copy] takes these blocks, although one is of a resource that is not equal to
@@ -82,31 +112,37 @@ public interface MemoryResource {
       long targetOffset,
       long byteSize,
       @Nullable DeviceQueue queue) {
-    upload(hostView(source, sourceOffset, byteSize, queue), target, targetOffset, null);
+    onHost(
+        source, sourceOffset, byteSize, queue, bytes -> upload(bytes, target, targetOffset, null));
   }
 
   /// Copies a whole segment, native or on the heap, into a block.
   default void upload(
       MemorySegment source, Block target, long targetOffset, @Nullable DeviceQueue queue) {
-    hostView(target, targetOffset, source.byteSize(), queue).copyFrom(source);
+    onHost(target, targetOffset, source.byteSize(), queue, bytes -> bytes.copyFrom(source));
   }
 
   /// Fills a whole segment, native or on the heap, from a block.
   default void download(
       Block source, long sourceOffset, MemorySegment target, @Nullable DeviceQueue queue) {
-    target.copyFrom(hostView(source, sourceOffset, target.byteSize(), queue));
+    onHost(source, sourceOffset, target.byteSize(), queue, target::copyFrom);
   }
 
   /// The host keeps a queue's order by letting the queue finish first.
-  private MemorySegment hostView(
-      Block block, long offset, long byteSize, @Nullable DeviceQueue queue) {
-    if (!isHostAccessible()) {
-      throw new UnsupportedOperationException(
-          "The host cannot touch " + this + ": override fill, copy, upload and download.");
-    }
+  private void onHost(
+      Block block,
+      long offset,
+      long byteSize,
+      @Nullable DeviceQueue queue,
+      Consumer<MemorySegment> use) {
     if (queue != null) {
       queue.synchronize();
     }
-    return MemorySegment.ofAddress(block.address() + offset).reinterpret(byteSize);
+    long address = map(block, offset, byteSize);
+    try {
+      use.accept(MemorySegment.ofAddress(address).reinterpret(byteSize));
+    } finally {
+      unmap(block, offset, byteSize);
+    }
   }
 }

@@ -131,6 +131,26 @@ public final class TrackedResource implements MemoryResource {
   }
 
   @Override
+  public long largestBlockBytes() {
+    return inner.largestBlockBytes();
+  }
+
+  @Override
+  public String describeShortage() {
+    return inner.describeShortage();
+  }
+
+  @Override
+  public long map(Block block, long offset, long byteSize) {
+    return inner.map(block, offset, byteSize);
+  }
+
+  @Override
+  public void unmap(Block block, long offset, long byteSize) {
+    inner.unmap(block, offset, byteSize);
+  }
+
+  @Override
   public long footprintBytes(long byteSize, long byteAlignment) {
     return inner.footprintBytes(byteSize, byteAlignment);
   }

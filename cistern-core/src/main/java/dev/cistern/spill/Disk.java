@@ -70,7 +70,7 @@ final class Disk implements AutoCloseable {
   void read(DiskRecord record, Copy target) throws InterruptedException {
     long startNanos = System.nanoTime();
     try {
-      if (target.tier.isHostAccessible) {
+      if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
         new Job(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk))
             .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record, target.entry));
@@ -105,7 +105,7 @@ final class Disk implements AutoCloseable {
   /// Host memory is summed by the caller while the crew writes it.
   private void write(Copy source, DiskRecord record) throws IOException, InterruptedException {
     List<Chunk> chunks = record.chunks();
-    if (source.tier.isHostAccessible) {
+    if (source.tier.isAlwaysMapped) {
       MemorySegment bytes = source.buffer.unsafeSegment();
       new Job(chunks, chunk -> write(partOf(bytes, chunk), chunk))
           .runOn(

@@ -125,9 +125,7 @@ final class Mover {
 
   /// Copies all of a buffer to one of the same size, on any two kinds of memory.
   void copy(MemoryBuffer source, MemoryBuffer target) {
-    if (source.resource().isHostAccessible()
-        || target.resource().isHostAccessible()
-        || source.resource().equals(target.resource())) {
+    if (source.byteSize() == 0 || Port.canCopy(source, target)) {
       source.copyTo(target);
       return;
     }

@@ -28,7 +28,7 @@ final class Neighbours {
     Block block = copy.block;
     if (block == null) {
       if (isKept && copy.isEvictable()) {
-        copy.block = copy.buffer.block();
+        copy.block = Port.blockOf(copy.buffer);
         byBlock
             .computeIfAbsent(copy.block, _ -> new TreeMap<>())
             .put(Port.positionOf(copy.buffer), copy);

@@ -15,6 +15,7 @@ final class Tier {
   final Allocator allocator;
   final Port port;
   final boolean isHostAccessible;
+  final boolean isAlwaysMapped;
 
   /// The queue of an allocator that is a view. Leases here are on it unless they name another.
   final @Nullable DeviceQueue queue;
@@ -34,6 +35,7 @@ final class Tier {
     this.allocator = allocator;
     port = portOf(allocator);
     isHostAccessible = port.resource().isHostAccessible();
+    isAlwaysMapped = isHostAccessible && port.resource().hasAddresses();
     queue = port.queue();
   }
 

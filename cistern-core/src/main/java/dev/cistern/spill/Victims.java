@@ -106,7 +106,8 @@ final class Victims {
     for (Copy seed : List.copyOf(runs.offered())) {
       long position = Port.positionOf(seed.buffer);
       long start = Math.min(position, position + seed.entry.byteSize - holeBytes);
-      for (Copy near : tier.neighbours.within(seed.buffer.block(), start, position + holeBytes)) {
+      for (Copy near :
+          tier.neighbours.within(Port.blockOf(seed.buffer), start, position + holeBytes)) {
         if (near.isEvictable() && isMovable(near) && runs.offer(near)) {
           return runs.found();
         }

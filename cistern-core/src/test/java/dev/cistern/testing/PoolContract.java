@@ -136,6 +136,10 @@ public abstract class PoolContract {
         Stamps.check(buffer, 0);
         buffer.fill((byte) 7);
       }
+      try (MemoryBuffer buffer = pool.tryAllocate(Request.of(byteSize).zeroed())) {
+        Stamps.check(buffer, 0);
+        buffer.fill((byte) 7);
+      }
       try (MemoryBuffer buffer = pool.allocate(Request.of(byteSize).zeroed(), Duration.ZERO)) {
         Stamps.check(buffer, 0);
       }
@@ -230,7 +234,13 @@ public abstract class PoolContract {
         try (Lease lease = buffer.lease()) {
           assertThat(lease.segment().byteSize()).isEqualTo(100);
           assertThat(lease.segment().get(ValueLayout.JAVA_BYTE, 99)).isEqualTo((byte) 9);
+        }
+        if (buffer.resource().hasAddresses()) {
           assertThat(buffer.unsafeSegment().address()).isEqualTo(buffer.address());
+        } else {
+          assertThatExceptionOfType(UnsupportedOperationException.class)
+              .isThrownBy(buffer::unsafeSegment)
+              .withMessageContaining("lease()");
         }
       } else {
         for (Executable view :
@@ -258,6 +268,7 @@ public abstract class PoolContract {
     assertThat(refusal.requestedBytes()).isEqualTo(256 * KIB);
     assertThat(refusal.liveBytesByOwner()).isEqualTo(Map.of("filler", buffers.size() * 256L * KIB));
     assertThat(pool.tryAllocate(256 * KIB)).isNull();
+    assertThat(pool.tryAllocate(Request.of(256 * KIB).ownedBy("late"))).isNull();
 
     buffers.removeLast().close();
     buffers.add(pool.allocate(256 * KIB));

@@ -148,6 +148,11 @@ final class AutoLayout implements Layout {
   }
 
   @Override
+  public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
+    return exact.ruleAgainst(largestBytes, roundedBytes);
+  }
+
+  @Override
   public Tally placed() {
     Tally placed = exact.placed();
     for (Stripe stripe : stripes) {

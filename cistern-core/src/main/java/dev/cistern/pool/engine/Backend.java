@@ -49,12 +49,9 @@ final class Backend implements Constraint {
     isHostAccessible = resource.isHostAccessible();
     hasAddresses = resource.hasAddresses();
     defaultAlignment = Bytes.requireAlignment(resource.defaultAlignment());
-    blockRules = rules.alignedTo(defaultAlignment);
+    blockRules =
+        rules.alignedTo(defaultAlignment).atMost(resource.largestBlockBytes(), defaultAlignment);
     blockPermits = new Semaphore(rules.mostBlocks());
-    if (isHostAccessible && !hasAddresses) {
-      throw new IllegalArgumentException(
-          "A resource that the host can touch must have addresses: " + resource);
-    }
   }
 
   @Override
@@ -108,9 +105,10 @@ final class Backend implements Constraint {
     return preallocated;
   }
 
-  /// Returns the position of a block's first byte.
+  /// Returns the position of a block's first byte. Without addresses, positions count from the
+  /// start of the resource's own block, even in a stacked pool, so that alignment holds there.
   long startOf(Block block) {
-    return hasAddresses ? block.address() : Handle.NO_ADDRESS;
+    return hasAddresses || PoolResource.isPart(block) ? block.address() : Handle.NO_ADDRESS;
   }
 
   void requireHostAccess() {

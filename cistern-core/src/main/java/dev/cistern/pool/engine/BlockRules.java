@@ -1,6 +1,7 @@
 package dev.cistern.pool.engine;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.spi.MemoryResource;
 import java.math.BigInteger;
 import org.jspecify.annotations.Nullable;
 
@@ -12,6 +13,17 @@ public record BlockRules(long leastBytes, long mostBytes, int mostBlocks, long m
   public static final BlockRules NONE = new BlockRules(0, Long.MAX_VALUE, Integer.MAX_VALUE, 1);
 
   private static final String NAME = "regions";
+
+  /// Returns these rules for a resource that has no block above `byteSize`.
+  BlockRules atMost(long byteSize, long byteAlignment) {
+    if (byteSize >= mostBytes) {
+      return this;
+    }
+    long unitBytes = Math.max(multipleBytes, byteAlignment);
+    long largestBytes = byteSize / unitBytes * unitBytes;
+    return new BlockRules(
+        Math.min(leastBytes, largestBytes), largestBytes, mostBlocks, multipleBytes);
+  }
 
   /// Returns these rules with a multiple that is also one of the alignment, and sizes that are such
   /// multiples. Rounding a size that has been rounded then changes nothing.
@@ -43,10 +55,14 @@ public record BlockRules(long leastBytes, long mostBytes, int mostBlocks, long m
   }
 
   /// See [Layout#ruleAgainst].
-  @Nullable Shortage against(long largestBytes, long roundedBytes) {
+  @Nullable Shortage against(long largestBytes, long roundedBytes, MemoryResource resource) {
     if (largestBytes > mostBytes) {
+      boolean isOwn = largestBytes <= resource.largestBlockBytes();
       String breach = "it needs more than the largest block, " + Bytes.format(mostBytes);
-      Rule rule = new Rule(NAME, mostBytes, breach, "Allow larger blocks");
+      Rule rule =
+          isOwn
+              ? new Rule(NAME, mostBytes, breach, "Allow larger blocks")
+              : new Rule(resource.toString(), mostBytes, breach, "Split the data");
       return new Shortage(rule, largestBytes - mostBytes, true);
     }
     return Math.ceilDiv(roundedBytes, mostBytes) > mostBlocks

@@ -72,7 +72,7 @@ final class DedicatedLayout implements Layout {
 
   @Override
   public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
-    return pool.backend.blockRules.against(largestBytes, roundedBytes);
+    return pool.backend.blockRules.against(largestBytes, roundedBytes, pool.backend.resource);
   }
 
   @Override

@@ -121,7 +121,7 @@ final class ExactLayout extends Home implements Layout {
 
   @Override
   public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
-    return pool.backend.blockRules.against(largestBytes, roundedBytes);
+    return pool.backend.blockRules.against(largestBytes, roundedBytes, pool.backend.resource);
   }
 
   @Override

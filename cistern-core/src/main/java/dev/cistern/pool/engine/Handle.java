@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 /// stripe's lock in any case. So such a handle starts as [#SOLE], a state that is left only under
 /// that lock, which saves its close an atomic step.
 public final class Handle extends Home implements MemoryBuffer {
-  /// Where blocks count from if they have no addresses. Being negative, it lets [#address()] pass
+  /// Where blocks count from if they have no addresses. Being negative, it lets [#hasAddress()] pass
   /// real addresses without asking the resource.
   static final long NO_ADDRESS = Long.MIN_VALUE;
 
@@ -185,7 +185,7 @@ public final class Handle extends Home implements MemoryBuffer {
   public Block block() {
     Handle owner = addReference();
     try {
-      return owner.home.blockOf(owner);
+      return hasAddress() ? poolBlock() : PoolResource.bottomOf(poolBlock());
     } finally {
       owner.dropReference();
     }
@@ -218,13 +218,16 @@ public final class Handle extends Home implements MemoryBuffer {
   @Override
   public long offset() {
     requireOpen();
+    if (!hasAddress()) {
+      return position - NO_ADDRESS;
+    }
     return owner().byteSize == 0 ? 0 : position - pool().backend.startOf(block());
   }
 
   @Override
   public long address() {
     requireOpen();
-    if (position < 0 && !pool().backend.hasAddresses) {
+    if (!hasAddress()) {
       throw new UnsupportedOperationException(
           "There are no addresses in " + resource() + ": use block() and offset().");
     }
@@ -234,6 +237,10 @@ public final class Handle extends Home implements MemoryBuffer {
   @Override
   public MemorySegment unsafeSegment() {
     requireHostAccess();
+    if (!hasAddress()) {
+      throw new UnsupportedOperationException(
+          "The host reaches " + resource() + " only while it is mapped: use lease().");
+    }
     MemorySegment segment = MemorySegment.ofAddress(position).reinterpret(byteSize);
     return isReadOnly() ? segment.asReadOnly() : segment;
   }
@@ -302,6 +309,16 @@ public final class Handle extends Home implements MemoryBuffer {
     heir.payer = payer;
     heir.queues = queues;
     return heir;
+  }
+
+  /// Returns the block that this handle's own pool was given. The caller holds a reference.
+  Block poolBlock() {
+    Handle owner = owner();
+    return owner.home.blockOf(owner);
+  }
+
+  boolean hasAddress() {
+    return position >= 0 || pool().backend.hasAddresses;
   }
 
   boolean isReadOnly() {

@@ -28,7 +28,10 @@ public final class LoanLease implements Lease {
   private final Arena arena = Arena.ofConfined();
 
   /// Made for any kind of memory, since it also holds the checks of thread and lifetime.
-  private final MemorySegment segment;
+  private MemorySegment segment;
+
+  /// Memory without addresses is mapped only if the host asks for it.
+  private boolean isMapped;
 
   private @Nullable Handle standIn;
 
@@ -38,7 +41,7 @@ public final class LoanLease implements Lease {
     this.lender = lender;
     this.isWritable = isWritable;
     this.queue = queue;
-    segment = MemorySegment.ofAddress(this.lent.position).reinterpret(lent.byteSize(), arena, null);
+    segment = segmentAt(this.lent.position);
   }
 
   public boolean isOpen() {
@@ -49,6 +52,10 @@ public final class LoanLease implements Lease {
   public MemorySegment segment() {
     SegmentLease.requireUsable(segment);
     lent.pool().backend.requireHostAccess();
+    if (!lent.hasAddress() && !isMapped) {
+      segment = segmentAt(Mapping.open(lent));
+      isMapped = true;
+    }
     return isWritable ? segment : segment.asReadOnly();
   }
 
@@ -68,6 +75,20 @@ public final class LoanLease implements Lease {
   public void close() {
     SegmentLease.requireUsable(segment);
     arena.close();
+    try {
+      if (isMapped) {
+        Mapping.close(lent);
+      }
+    } finally {
+      giveBack();
+    }
+  }
+
+  private MemorySegment segmentAt(long address) {
+    return MemorySegment.ofAddress(address).reinterpret(lent.byteSize(), arena, null);
+  }
+
+  private void giveBack() {
     if (standIn == null) {
       lender.takeBack(isWritable, queue == null ? List.of() : List.of(queue));
     } else {

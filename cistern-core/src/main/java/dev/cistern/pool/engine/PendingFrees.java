@@ -119,7 +119,7 @@ final class PendingFrees {
       if (empty) {
         empty = false;
       }
-      if (queues.isOnlyOwn()
+      if (queues.isOneOrder()
           && isDeviceOnly
           && !(handle.home instanceof DedicatedLayout.OwnBlock)) {
         line.reusable.add(closed, handle.byteSize());

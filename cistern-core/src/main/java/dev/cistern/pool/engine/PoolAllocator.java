@@ -54,15 +54,7 @@ public final class PoolAllocator implements Allocator {
     } else {
       handle = take(request.byteSize(), request.byteAlignment());
     }
-    if (request.isZeroed()) {
-      try {
-        Transfers.zero(handle);
-      } catch (RuntimeException | Error fault) {
-        handle.freeMemory();
-        throw fault;
-      }
-    }
-    return handle.published();
+    return finish(handle, request);
   }
 
   @Override
@@ -94,6 +86,20 @@ public final class PoolAllocator implements Allocator {
     return admit(handle, 1, pool.layout, null, Effort.OTHER_POOLS) == null
         ? handle.published()
         : null;
+  }
+
+  @Override
+  public @Nullable MemoryBuffer tryAllocate(Request request) {
+    boolean isPlain =
+        !request.isDedicated()
+            && request.owner().isEmpty()
+            && request.byteAlignment() <= pool.backend.defaultAlignment;
+    Handle handle = isPlain ? takeQuickly(request.byteSize()) : null;
+    if (handle != null) {
+      return finish(handle, request);
+    }
+    handle = newHandle(request.byteSize());
+    return admit(handle, request, Effort.OTHER_POOLS) == null ? finish(handle, request) : null;
   }
 
   @Override
@@ -273,6 +279,18 @@ public final class PoolAllocator implements Allocator {
       shortage = place(handle, byteAlignment, in, effort);
     }
     return shortage != null ? shortage : chargeOrWithdraw(handle, owner, passed);
+  }
+
+  private static Handle finish(Handle handle, Request request) {
+    if (request.isZeroed()) {
+      try {
+        Transfers.zero(handle);
+      } catch (RuntimeException | Error fault) {
+        handle.freeMemory();
+        throw fault;
+      }
+    }
+    return handle.published();
   }
 
   private @Nullable Handle takeQuickly(long byteSize) {

@@ -55,8 +55,9 @@ final class PoolArena implements Arena {
 
   private long takeFirst(long byteSize, long byteAlignment) {
     Handle handle = allocator.take(byteSize, byteAlignment);
+    long address = open(handle);
     first = handle;
-    return handle.position;
+    return address;
   }
 
   private long take(long byteSize, long byteAlignment) {
@@ -65,18 +66,36 @@ final class PoolArena implements Arena {
     }
     later.ensureCapacity(later.size() + 1);
     Handle handle = allocator.take(byteSize, byteAlignment);
+    long address = open(handle);
     later.add(handle);
-    return handle.position;
+    return address;
+  }
+
+  private static long open(Handle handle) {
+    try {
+      return Mapping.open(handle);
+    } catch (RuntimeException | Error fault) {
+      handle.freeMemory();
+      throw fault;
+    }
+  }
+
+  private static void free(Handle handle) {
+    try {
+      Mapping.close(handle);
+    } finally {
+      handle.freeMemory();
+    }
   }
 
   private void freeAll() {
     try {
       if (later != null) {
-        Each.despiteFaults(later, Handle::freeMemory);
+        Each.despiteFaults(later, PoolArena::free);
       }
     } finally {
       if (first != null) {
-        first.freeMemory();
+        free(first);
       }
     }
   }

@@ -35,11 +35,26 @@ public final class PoolResource implements MemoryResource {
     below = pool.backend.resource;
   }
 
+  /// Returns the block of the lowest pool's resource that a block lies in.
+  static Block bottomOf(Block block) {
+    return block instanceof Part part ? bottomOf(part.buffer().poolBlock()) : block;
+  }
+
+  /// Tells whether a block is a buffer of a lower pool, and so starts at that buffer's position.
+  static boolean isPart(Block block) {
+    return block instanceof Part;
+  }
+
   /// Follows a spot down through any stacked pools, to the resource that really has it.
   static Spot bottomOf(MemoryResource resource, Block block, long offset) {
     if (resource instanceof PoolResource stacked) {
+      if (!isPart(block)) {
+        return bottomOf(stacked.below, block, offset);
+      }
       Handle buffer = stacked.bufferOf(block);
-      return bottomOf(stacked.below, buffer.block(), buffer.offset() + offset);
+      Block lower = buffer.poolBlock();
+      long start = buffer.position - stacked.pool.backend.startOf(lower);
+      return bottomOf(stacked.below, lower, start + offset);
     }
     return new Spot(resource, block, offset);
   }
@@ -84,6 +99,23 @@ public final class PoolResource implements MemoryResource {
   @Override
   public long capacityBytes() {
     return pool.backend.ceilingBytes();
+  }
+
+  @Override
+  public long largestBlockBytes() {
+    return pool.backend.blockRules.mostBytes();
+  }
+
+  @Override
+  public long map(Block block, long offset, long byteSize) {
+    Spot at = bottomOf(this, block, offset);
+    return at.resource.map(at.block, at.offset, byteSize);
+  }
+
+  @Override
+  public void unmap(Block block, long offset, long byteSize) {
+    Spot at = bottomOf(this, block, offset);
+    at.resource.unmap(at.block, at.offset, byteSize);
   }
 
   @Override

@@ -3,6 +3,7 @@ package dev.cistern.pool.engine;
 import dev.cistern.Allocator;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
+import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
 import java.time.Duration;
@@ -55,6 +56,16 @@ public final class Port {
   /// it is free, such as a page. Returns null if closing the buffer alone is of use.
   public static @Nullable Hole unitOf(MemoryBuffer buffer, long holeBytes) {
     return ((Handle) buffer).home.unitOf((Handle) buffer, holeBytes);
+  }
+
+  /// Returns the block that a [Hole] of this buffer would name.
+  public static Block blockOf(MemoryBuffer buffer) {
+    return ((Handle) buffer).poolBlock();
+  }
+
+  /// Tells whether one buffer can be copied straight to another. Neither is empty.
+  public static boolean canCopy(MemoryBuffer source, MemoryBuffer target) {
+    return Transfers.canCopy((Handle) source, (Handle) target);
   }
 
   /// Returns where a buffer starts, on the scale of a [Hole].

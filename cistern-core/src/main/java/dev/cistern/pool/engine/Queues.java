@@ -12,11 +12,13 @@ final class Queues {
   private final @Nullable DeviceQueue own;
   private final List<DeviceQueue> others;
   private final int hash;
+  private final boolean ownRunsInOrder;
   private volatile boolean retired;
 
   private Queues(@Nullable DeviceQueue own, List<DeviceQueue> others) {
     this.own = own;
     this.others = others;
+    ownRunsInOrder = own != null && own.runsInOrder();
     hash = 31 * Objects.hashCode(own) + others.hashCode();
   }
 
@@ -45,6 +47,11 @@ final class Queues {
 
   boolean isOnlyOwn() {
     return others.isEmpty();
+  }
+
+  /// Tells whether later work on the own queue is sure to follow all that may touch the buffer.
+  boolean isOneOrder() {
+    return isOnlyOwn() && ownRunsInOrder;
   }
 
   /// Says that the view which these belong to has closed.

@@ -162,7 +162,7 @@ final class Refusal {
     }
     if (kind == Reason.BACKEND) {
       if (!shortage.isHopeless()) {
-        return in.name() + " has no more to give";
+        return ((Backend) in).resource.describeShortage();
       }
       return shortage.missingBytes() > 0
           ? rounded + "it alone is more than the " + format(in.limitBytes()) + " of " + in.name()

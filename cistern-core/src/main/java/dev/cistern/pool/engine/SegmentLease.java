@@ -17,8 +17,14 @@ public final class SegmentLease implements Lease {
   SegmentLease(Handle buffer, Arena arena) {
     this.buffer = buffer;
     this.arena = arena;
-    segment = MemorySegment.ofAddress(buffer.position).reinterpret(buffer.byteSize(), arena, null);
-    buffer.addReference();
+    Handle owner = buffer.addReference();
+    try {
+      long address = Mapping.open(buffer);
+      segment = MemorySegment.ofAddress(address).reinterpret(buffer.byteSize(), arena, null);
+    } catch (RuntimeException | Error fault) {
+      owner.dropReference();
+      throw fault;
+    }
   }
 
   @Override
@@ -37,7 +43,11 @@ public final class SegmentLease implements Lease {
   public void close() {
     requireUsable(segment);
     arena.close();
-    buffer.owner().dropReference();
+    try {
+      Mapping.close(buffer);
+    } finally {
+      buffer.owner().dropReference();
+    }
   }
 
   static void requireUsable(MemorySegment segment) {

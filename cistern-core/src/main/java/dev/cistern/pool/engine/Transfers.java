@@ -4,6 +4,7 @@ import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
 import java.lang.foreign.MemorySegment;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /// Fills and copies. Each holds a reference while it runs, so that a close on another thread cannot
@@ -35,8 +36,17 @@ final class Transfers {
       return buffer.position - owner.pool().backend.startOf(block());
     }
 
-    MemorySegment hostView(long byteSize) {
-      return MemorySegment.ofAddress(buffer.position).reinterpret(byteSize);
+    PoolResource.Spot bottom() {
+      return PoolResource.bottomOf(resource(), block(), offset());
+    }
+
+    void onHost(long byteSize, Consumer<MemorySegment> use) {
+      MemorySegment bytes = Mapping.openSegment(buffer);
+      try {
+        use.accept(bytes.asSlice(0, byteSize));
+      } finally {
+        Mapping.close(buffer);
+      }
     }
 
     /// Puts a transfer behind the work that may be using the buffer.
@@ -81,14 +91,14 @@ final class Transfers {
     if (fresh.byteSize() == 0) {
       return;
     }
-    if (backend.isHostAccessible) {
+    if (backend.isHostAccessible && backend.hasAddresses) {
       MemorySegment.ofAddress(fresh.position).reinterpret(fresh.byteSize()).fill((byte) 0);
     } else {
       Block block = fresh.home.blockOf(fresh);
       long offset = fresh.position - backend.startOf(block);
       Queues queues = fresh.queues;
-      backend.resource.fill(
-          block, offset, fresh.byteSize(), (byte) 0, queues == null ? null : queues.own());
+      DeviceQueue queue = queues == null || backend.isHostAccessible ? null : queues.own();
+      backend.resource.fill(block, offset, fresh.byteSize(), (byte) 0, queue);
     }
   }
 
@@ -139,10 +149,9 @@ final class Transfers {
   }
 
   private static void copy(Pinned from, Pinned to, long byteSize, @Nullable DeviceQueue queue) {
-    PoolResource.Spot source = PoolResource.bottomOf(from.resource(), from.block(), from.offset());
-    PoolResource.Spot target = PoolResource.bottomOf(to.resource(), to.block(), to.offset());
-    if (source.resource().equals(target.resource())
-        || target.resource().canCopy(source.block(), target.block())) {
+    PoolResource.Spot source = from.bottom();
+    PoolResource.Spot target = to.bottom();
+    if (isDirect(source, target)) {
       from.follow(queue);
       to.follow(queue);
       target
@@ -151,16 +160,32 @@ final class Transfers {
     } else if (from.resource().isHostAccessible()) {
       from.followOnHost(queue);
       to.follow(queue);
-      to.resource().upload(from.hostView(byteSize), to.block(), to.offset(), queue);
+      from.onHost(byteSize, bytes -> to.resource().upload(bytes, to.block(), to.offset(), queue));
     } else if (to.resource().isHostAccessible()) {
       to.followOnHost(queue);
       from.follow(queue);
-      from.resource().download(from.block(), from.offset(), to.hostView(byteSize), queue);
+      to.onHost(
+          byteSize, bytes -> from.resource().download(from.block(), from.offset(), bytes, queue));
     } else {
       throw new UnsupportedOperationException(
           "Cannot copy from %s straight to %s: copy through a host buffer."
               .formatted(from.resource(), to.resource()));
     }
+  }
+
+  /// Tells whether [#copy] takes two buffers that are open and not empty.
+  static boolean canCopy(Handle source, Handle target) {
+    try (Pinned from = Pinned.of(source);
+        Pinned to = Pinned.of(target)) {
+      return from.resource().isHostAccessible()
+          || to.resource().isHostAccessible()
+          || isDirect(from.bottom(), to.bottom());
+    }
+  }
+
+  private static boolean isDirect(PoolResource.Spot source, PoolResource.Spot target) {
+    return source.resource().equals(target.resource())
+        || target.resource().canCopy(source.block(), target.block());
   }
 
   private static long requireFits(long sourceBytes, long targetBytes) {
