@@ -2,7 +2,9 @@ package dev.cistern.pool;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.Budgeting;
+import dev.cistern.pool.engine.Credit;
 import dev.cistern.pool.engine.Ledger;
+import dev.cistern.spi.BudgetParent;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -12,11 +14,20 @@ import org.jspecify.annotations.Nullable;
 ///
 /// A pool is charged for all that it holds. Before one is refused, the others under the same budget
 /// give back what they hold unused.
+///
+/// A root may have a [BudgetParent], which must then grant all that the tree uses.
 public final class Budget {
   final Ledger ledger;
+  private final @Nullable Credit credit;
+
+  private Budget(Credit credit) {
+    this.credit = credit;
+    ledger = credit.root();
+  }
 
   private Budget(String name, long limitBytes, @Nullable Ledger parent) {
     Objects.requireNonNull(name);
+    credit = null;
     ledger = new Ledger(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent);
   }
 
@@ -25,6 +36,20 @@ public final class Budget {
   /// @throws IllegalArgumentException if `limitBytes` is negative
   public static Budget of(String name, long limitBytes) {
     return new Budget(name, limitBytes, null);
+  }
+
+  /// Returns the root of a new tree that uses only what `parent` grants.
+  ///
+  /// A request that needs more asks the parent, and evicts only if that grants too little. No
+  /// deadline bounds the parent's own waiting. Whole chunks that are not used go back by themselves
+  /// within about 100 ms, and everything once nothing is used.
+  ///
+  /// @throws IllegalArgumentException if `limitBytes` is negative, or the parent's chunk size is
+  ///   not between 1 and 2^47
+  public static Budget of(String name, long limitBytes, BudgetParent parent) {
+    Objects.requireNonNull(name);
+    Objects.requireNonNull(parent);
+    return new Budget(new Credit(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent));
   }
 
   /// Returns a budget within this one. It reserves nothing.
@@ -47,6 +72,28 @@ public final class Budget {
   /// Returns all that is charged to this budget and those within it.
   public long usedBytes() {
     return ledger.usedBytes();
+  }
+
+  /// Returns what this budget's own [BudgetParent] has granted and not had back, or 0 without one.
+  public long grantedBytes() {
+    return credit == null ? 0 : credit.grantedBytes();
+  }
+
+  /// Releases up to `wantedBytes` to this budget's own [BudgetParent], and returns how many: first
+  /// what is not used, then what the pools hold unused, then what their spill stores can evict.
+  ///
+  /// The parent may call this under its own locks. So it calls no reclaimer, and does not wait for
+  /// data that another thread is moving. A failed write or an interrupt only makes the result
+  /// smaller: no data is lost, and the thread stays interrupted.
+  ///
+  /// @throws IllegalArgumentException if `wantedBytes` is negative
+  /// @throws IllegalStateException if this budget was not made with a parent
+  public long giveBack(long wantedBytes) {
+    Bytes.requireNonNegative(wantedBytes, "The size");
+    if (credit == null) {
+      throw new IllegalStateException("The budget \"" + name() + "\" has no outside parent.");
+    }
+    return credit.giveBack(wantedBytes);
   }
 
   /// Changes the limit. If more than that is used, the pools give back all that they can and their

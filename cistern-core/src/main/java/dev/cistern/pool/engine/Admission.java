@@ -57,6 +57,11 @@ public final class Admission {
     return press(null);
   }
 
+  /// Places the one request if an outside parent makes up for `met`. It evicts nothing.
+  @Nullable MemoryBuffer onCredit(Shortage met) {
+    return Credit.borrowOrCancel(met, new Placing(), urgency) == null ? finish().getFirst() : null;
+  }
+
   long totalBytes() {
     return totalBytes;
   }

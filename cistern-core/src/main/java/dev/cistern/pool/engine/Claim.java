@@ -44,7 +44,7 @@ public final class Claim {
   private int obstacles;
   private int round;
 
-  /// @param byteSize 0 if the aim is only to meet a limit that was lowered
+  /// @param byteSize 0 if the aim is only to meet a limit that was lowered, or to repay credit
   /// @param outer the claim whose victim this one finds room for
   Claim(
       @Nullable Pool asker,
@@ -65,7 +65,11 @@ public final class Claim {
     Shortage now = Objects.requireNonNull(shortage);
     boolean isOverdrawn = now.in() instanceof Ledger full && full.usedBytes() > full.limitBytes();
     long baseBytes =
-        Math.max(1, isOverdrawn ? now.missingBytes() : Math.min(now.missingBytes(), byteSize));
+        Math.max(
+            1,
+            isOverdrawn || byteSize == 0
+                ? now.missingBytes()
+                : Math.min(now.missingBytes(), byteSize));
     int doublings = Math.max(0, round - 1);
     return doublings < Long.numberOfLeadingZeros(baseBytes)
         ? baseBytes << doublings
@@ -124,6 +128,7 @@ public final class Claim {
   /// Makes the request, and returns the shortage that is left in the end.
   @Nullable Shortage press() throws InterruptedException {
     shortage = attempt.make();
+    borrow();
     int barrenRounds = 0;
     while (shortage != null
         && !shortage.isFinal()
@@ -142,8 +147,16 @@ public final class Claim {
         barrenRounds += outcome == Evictor.Outcome.NOTHING ? 1 : 0;
         shortage = attempt.make();
       }
+      borrow();
     }
     return shortage;
+  }
+
+  /// More from an outside parent is cheaper than an eviction. No victim is in hand here.
+  private void borrow() throws InterruptedException {
+    if (byteSize > 0) {
+      shortage = Credit.borrow(shortage, attempt, urgency);
+    }
   }
 
   /// Tells whether the request would not fit even with everything evicted.

@@ -32,6 +32,9 @@ public final class Ledger implements Constraint {
   private final String name;
   final @Nullable Ledger parent;
 
+  /// Only on the level above a root budget, whose limit is what an outside parent has granted.
+  final @Nullable Credit credit;
+
   /// One line for the whole tree, because memory freed in one pool can serve a waiter in another.
   final WaitingLine line;
 
@@ -44,6 +47,15 @@ public final class Ledger implements Constraint {
   private volatile long usedBytes;
 
   public Ledger(String name, long limitBytes, @Nullable Ledger parent) {
+    this(name, limitBytes, parent, null);
+  }
+
+  Ledger(String name, Credit credit) {
+    this(name, 0, null, credit);
+  }
+
+  private Ledger(String name, long limitBytes, @Nullable Ledger parent, @Nullable Credit credit) {
+    this.credit = credit;
     this.name = name;
     this.limitBytes = limitBytes;
     this.parent = parent;
@@ -72,6 +84,26 @@ public final class Ledger implements Constraint {
     line.wake();
     if (usedBytes > limitBytes) {
       Each.despiteFaults(tenants(), Tenant::shed);
+    }
+  }
+
+  void raiseLimit(long bytes) {
+    synchronized (lock) {
+      long raisedBytes = limitBytes + bytes;
+      limitBytes = raisedBytes;
+    }
+    line.wake();
+  }
+
+  /// Lowers the limit by up to `wantedBytes`, but not below the units of `unitBytes` that are used.
+  /// Returns by how much.
+  long lowerLimit(long wantedBytes, long unitBytes) {
+    synchronized (lock) {
+      long keptBytes = Math.ceilDiv(usedBytes, unitBytes) * unitBytes;
+      long bytes = Math.clamp(limitBytes - keptBytes, 0, wantedBytes);
+      long loweredBytes = limitBytes - bytes;
+      limitBytes = loweredBytes;
+      return bytes;
     }
   }
 
@@ -132,14 +164,22 @@ public final class Ledger implements Constraint {
     synchronized (lock) {
       add(-bytes);
     }
+    Ledger top = this;
+    while (top.parent != null) {
+      top = top.parent;
+    }
+    if (top.credit != null) {
+      top.credit.noteRefund();
+    }
   }
 
-  /// Returns the level, from here up, that `bytes` more would pass by the most.
+  /// Returns the level, from here up, that `bytes` more would pass by the most. An outside parent's
+  /// comes last, so that it is not asked for what could not be used.
   @Nullable Shortage shortageFor(long bytes) {
     Shortage worst = null;
     for (Ledger level = this; level != null; level = level.parent) {
       long roomBytes = level.limitBytes - level.usedBytes;
-      if (bytes > roomBytes) {
+      if (bytes > roomBytes && (worst == null || level.credit == null)) {
         long missingBytes = level.missingFor(bytes);
         if (worst == null || missingBytes > worst.missingBytes()) {
           worst = new Shortage(level, missingBytes);
@@ -157,9 +197,9 @@ public final class Ledger implements Constraint {
         : null;
   }
 
-  /// Returns the level, from here up, with the lowest limit.
+  /// Returns the level, from here up, with the lowest limit. What is granted can grow, and is none.
   Ledger tightest() {
-    Ledger above = parent == null ? this : parent.tightest();
+    Ledger above = parent == null || parent.credit != null ? this : parent.tightest();
     return above.limitBytes < limitBytes ? above : this;
   }
 

@@ -83,9 +83,12 @@ public final class PoolAllocator implements Allocator {
       return handle.published();
     }
     handle = newHandle(byteSize);
-    return admit(handle, 1, pool.layout, null, Effort.OTHER_POOLS) == null
-        ? handle.published()
-        : null;
+    Shortage shortage = admit(handle, 1, pool.layout, null, Effort.OTHER_POOLS);
+    if (shortage != null && Credit.couldEase(shortage)) {
+      return new Admission(this, List.of(Request.of(byteSize)), Urgency.BACKGROUND)
+          .onCredit(shortage);
+    }
+    return shortage == null ? handle.published() : null;
   }
 
   @Override
@@ -317,7 +320,8 @@ public final class PoolAllocator implements Allocator {
 
   /// Returns a handle for a request that the pool alone had no room for, or throws the refusal.
   private Handle reclaimFor(Request request, Shortage shortage) {
-    if (shortage.isFinal() || !Reclaimers.anyFor(shortage.in(), pool)) {
+    if (shortage.isFinal()
+        || !(Credit.couldEase(shortage) || Reclaimers.anyFor(shortage.in(), pool))) {
       throw new Denial(this, request.byteSize(), shortage, null).exception();
     }
     Admission admission = new Admission(this, List.of(request), Urgency.NOW);

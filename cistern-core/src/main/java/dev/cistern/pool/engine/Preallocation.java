@@ -110,9 +110,11 @@ final class Preallocation {
     long footprintBytes = Backend.footprintBytes(source, byteSize, byteAlignment);
     Shortage shortage = backend.hopelessFor(backend.heldBytes() + footprintBytes);
     if (shortage == null) {
-      shortage =
-          backend.ledger.withRelief(
-              () -> backend.allocate(source, byteSize, byteAlignment, blocks::add));
+      Claim.Attempt attempt =
+          () ->
+              backend.ledger.withRelief(
+                  () -> backend.allocate(source, byteSize, byteAlignment, blocks::add));
+      shortage = Credit.borrowOrCancel(attempt.make(), attempt, Urgency.NOW);
     }
     if (shortage != null) {
       throw Refusal.ofPreallocation(backend.ledger, backend.heldBytes() + byteSize, shortage);

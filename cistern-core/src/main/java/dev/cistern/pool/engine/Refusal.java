@@ -168,6 +168,9 @@ final class Refusal {
           ? rounded + "it alone is more than the " + format(in.limitBytes()) + " of " + in.name()
           : "its size and alignment are more than any address space holds";
     }
+    if (in instanceof Ledger level && level.credit != null) {
+      return in.name() + " grants no more than " + format(in.limitBytes());
+    }
     String limit =
         switch (kind) {
           case QUOTA -> "the quota of \"" + in.name() + "\"";
@@ -207,6 +210,9 @@ final class Refusal {
       return shortage.isHopeless()
           ? "Ask for less"
           : "Close some buffers, or free that memory elsewhere";
+    }
+    if (shortage.in() instanceof Ledger level && level.credit != null) {
+      return "Have it grant " + Bytes.formatAtLeast(sufficientBytes) + ", or " + less;
     }
     return "Raise the %s to %s, or %s"
         .formatted(
