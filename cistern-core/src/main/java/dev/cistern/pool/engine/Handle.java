@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
 /// stripe's lock in any case. So such a handle starts as [#SOLE], a state that is left only under
 /// that lock, which saves its close an atomic step.
 public final class Handle extends Home implements MemoryBuffer {
-  /// Where blocks count from if they have no addresses. Being negative, it lets [#hasAddress()] pass
-  /// real addresses without asking the resource.
+  /// Where blocks count from if they have no addresses. Being negative, it lets [#hasAddress()]
+  /// pass real addresses without asking the resource.
   static final long NO_ADDRESS = Long.MIN_VALUE;
 
   private static final int OPEN = 1;

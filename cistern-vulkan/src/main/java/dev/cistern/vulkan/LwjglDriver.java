@@ -1,0 +1,261 @@
+package dev.cistern.vulkan;
+
+import static dev.cistern.vulkan.VulkanException.check;
+import static org.lwjgl.vulkan.VK10.VK_ERROR_OUT_OF_DEVICE_MEMORY;
+import static org.lwjgl.vulkan.VK10.VK_ERROR_OUT_OF_HOST_MEMORY;
+import static org.lwjgl.vulkan.VK10.VK_ERROR_TOO_MANY_OBJECTS;
+import static org.lwjgl.vulkan.VK10.VK_SHARING_MODE_CONCURRENT;
+import static org.lwjgl.vulkan.VK10.VK_SUCCESS;
+import static org.lwjgl.vulkan.VK10.VK_WHOLE_SIZE;
+import static org.lwjgl.vulkan.VK10.vkAllocateMemory;
+import static org.lwjgl.vulkan.VK10.vkBindBufferMemory;
+import static org.lwjgl.vulkan.VK10.vkBindImageMemory;
+import static org.lwjgl.vulkan.VK10.vkCreateBuffer;
+import static org.lwjgl.vulkan.VK10.vkDestroyBuffer;
+import static org.lwjgl.vulkan.VK10.vkFlushMappedMemoryRanges;
+import static org.lwjgl.vulkan.VK10.vkFreeMemory;
+import static org.lwjgl.vulkan.VK10.vkInvalidateMappedMemoryRanges;
+import static org.lwjgl.vulkan.VK10.vkMapMemory;
+import static org.lwjgl.vulkan.VK10.vkWaitForFences;
+import static org.lwjgl.vulkan.VK11.vkGetBufferMemoryRequirements2;
+import static org.lwjgl.vulkan.VK11.vkGetImageMemoryRequirements2;
+import static org.lwjgl.vulkan.VK12.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
+import static org.lwjgl.vulkan.VK12.vkGetBufferDeviceAddress;
+import static org.lwjgl.vulkan.VK12.vkWaitSemaphores;
+
+import dev.cistern.vulkan.internal.Scratch;
+import java.nio.LongBuffer;
+import java.util.List;
+import java.util.concurrent.locks.Lock;
+import org.jspecify.annotations.Nullable;
+import org.lwjgl.PointerBuffer;
+import org.lwjgl.vulkan.KHRBufferDeviceAddress;
+import org.lwjgl.vulkan.KHRTimelineSemaphore;
+import org.lwjgl.vulkan.VkBufferCreateInfo;
+import org.lwjgl.vulkan.VkBufferDeviceAddressInfo;
+import org.lwjgl.vulkan.VkBufferMemoryRequirementsInfo2;
+import org.lwjgl.vulkan.VkDevice;
+import org.lwjgl.vulkan.VkImageMemoryRequirementsInfo2;
+import org.lwjgl.vulkan.VkMappedMemoryRange;
+import org.lwjgl.vulkan.VkMemoryAllocateFlagsInfo;
+import org.lwjgl.vulkan.VkMemoryAllocateInfo;
+import org.lwjgl.vulkan.VkMemoryDedicatedAllocateInfo;
+import org.lwjgl.vulkan.VkMemoryDedicatedRequirements;
+import org.lwjgl.vulkan.VkMemoryRequirements;
+import org.lwjgl.vulkan.VkMemoryRequirements2;
+import org.lwjgl.vulkan.VkQueue;
+import org.lwjgl.vulkan.VkSemaphoreWaitInfo;
+
+/// A real `VkDevice`.
+final class LwjglDriver implements Driver {
+  record GivenQueue(VkQueue queue, int family, Lock lock) {}
+
+  private final VkDevice device;
+  private final Facts facts;
+  private final boolean hasBudgets;
+  private final Gate gate = new Gate();
+  private final List<LwjglLane> lanes;
+  private final int[] families;
+  private final Runnable afterClose;
+
+  LwjglDriver(VkDevice device, List<GivenQueue> queues, boolean hasAddresses, Runnable afterClose) {
+    this.device = device;
+    this.afterClose = afterClose;
+    facts =
+        PhysicalDevices.factsOf(
+            device.getPhysicalDevice(), device.getCapabilities().Vulkan13, hasAddresses);
+    hasBudgets = PhysicalDevices.hasBudgets(device.getPhysicalDevice());
+    lanes =
+        queues.stream()
+            .map(given -> new LwjglLane(given.queue(), given.family(), given.lock(), gate))
+            .toList();
+    families = queues.stream().mapToInt(GivenQueue::family).distinct().toArray();
+  }
+
+  @Override
+  public Facts facts() {
+    return facts;
+  }
+
+  @Override
+  public List<Lane> lanes() {
+    return List.copyOf(lanes);
+  }
+
+  @Override
+  public VkDevice device() {
+    return device;
+  }
+
+  @Override
+  public @Nullable Room roomIn(int heap) {
+    return hasBudgets ? PhysicalDevices.roomIn(device.getPhysicalDevice(), heap) : null;
+  }
+
+  @Override
+  public long allocateMemory(int type, long byteSize, @Nullable Target dedicatedTo) {
+    try (Scratch scratch = Scratch.open()) {
+      var wanted =
+          VkMemoryAllocateInfo.calloc(scratch)
+              .sType$Default()
+              .memoryTypeIndex(type)
+              .allocationSize(byteSize);
+      if (dedicatedTo != null) {
+        var only = VkMemoryDedicatedAllocateInfo.calloc(scratch).sType$Default();
+        long handle = dedicatedTo.handle();
+        wanted.pNext(dedicatedTo.isImage() ? only.image(handle) : only.buffer(handle));
+      }
+      if (facts.hasAddresses()) {
+        wanted.pNext(
+            VkMemoryAllocateFlagsInfo.calloc(scratch)
+                .sType$Default()
+                .flags(VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT));
+      }
+      LongBuffer made = scratch.mallocLong(1);
+      int result = vkAllocateMemory(device, wanted, null, made);
+      return hadRoom(result, "vkAllocateMemory") ? made.get(0) : 0;
+    }
+  }
+
+  @Override
+  public void freeMemory(long memory) {
+    vkFreeMemory(device, memory, null);
+  }
+
+  @Override
+  public long createBuffer(long byteSize, int usageFlags) {
+    try (Scratch scratch = Scratch.open()) {
+      var wanted =
+          VkBufferCreateInfo.calloc(scratch).sType$Default().size(byteSize).usage(usageFlags);
+      if (families.length > 1) {
+        wanted
+            .sharingMode(VK_SHARING_MODE_CONCURRENT)
+            .queueFamilyIndexCount(families.length)
+            .pQueueFamilyIndices(scratch.ints(families));
+      }
+      LongBuffer made = scratch.mallocLong(1);
+      return hadRoom(vkCreateBuffer(device, wanted, null, made), "vkCreateBuffer")
+          ? made.get(0)
+          : 0;
+    }
+  }
+
+  @Override
+  public void destroyBuffer(long buffer) {
+    vkDestroyBuffer(device, buffer, null);
+  }
+
+  @Override
+  public Needs needsOf(Target target) {
+    try (Gate.Pass _ = gate.pass();
+        Scratch scratch = Scratch.open()) {
+      var dedication = VkMemoryDedicatedRequirements.calloc(scratch).sType$Default();
+      var answer = VkMemoryRequirements2.calloc(scratch).sType$Default().pNext(dedication);
+      if (target.isImage()) {
+        var image = VkImageMemoryRequirementsInfo2.calloc(scratch).sType$Default();
+        vkGetImageMemoryRequirements2(device, image.image(target.handle()), answer);
+      } else {
+        var buffer = VkBufferMemoryRequirementsInfo2.calloc(scratch).sType$Default();
+        vkGetBufferMemoryRequirements2(device, buffer.buffer(target.handle()), answer);
+      }
+      VkMemoryRequirements needs = answer.memoryRequirements();
+      return new Needs(
+          needs.size(),
+          needs.alignment(),
+          needs.memoryTypeBits(),
+          dedication.prefersDedicatedAllocation(),
+          dedication.requiresDedicatedAllocation());
+    }
+  }
+
+  @Override
+  public void bind(Target target, long memory, long offset) {
+    if (target.isImage()) {
+      check(vkBindImageMemory(device, target.handle(), memory, offset), "vkBindImageMemory");
+    } else {
+      check(vkBindBufferMemory(device, target.handle(), memory, offset), "vkBindBufferMemory");
+    }
+  }
+
+  @Override
+  public long deviceAddressOf(long buffer) {
+    try (Scratch scratch = Scratch.open()) {
+      var asked = VkBufferDeviceAddressInfo.calloc(scratch).sType$Default().buffer(buffer);
+      return device.getCapabilities().Vulkan12
+          ? vkGetBufferDeviceAddress(device, asked)
+          : KHRBufferDeviceAddress.vkGetBufferDeviceAddressKHR(device, asked);
+    }
+  }
+
+  @Override
+  public long map(long memory) {
+    try (Scratch scratch = Scratch.open()) {
+      PointerBuffer address = scratch.mallocPointer(1);
+      check(vkMapMemory(device, memory, 0, VK_WHOLE_SIZE, 0, address), "vkMapMemory");
+      return address.get(0);
+    }
+  }
+
+  @Override
+  public void flush(long memory, long offset, long byteSize) {
+    try (Scratch scratch = Scratch.open()) {
+      check(
+          vkFlushMappedMemoryRanges(device, range(memory, offset, byteSize, scratch)),
+          "vkFlushMappedMemoryRanges");
+    }
+  }
+
+  @Override
+  public void invalidate(long memory, long offset, long byteSize) {
+    try (Scratch scratch = Scratch.open()) {
+      check(
+          vkInvalidateMappedMemoryRanges(device, range(memory, offset, byteSize, scratch)),
+          "vkInvalidateMappedMemoryRanges");
+    }
+  }
+
+  @Override
+  public boolean reaches(Point point, long nanos) {
+    try (Gate.Pass _ = gate.pass();
+        Scratch scratch = Scratch.open()) {
+      LongBuffer handle = scratch.longs(point.handle());
+      if (!point.isTimeline()) {
+        return check(vkWaitForFences(device, handle, true, nanos), "vkWaitForFences") == VK_SUCCESS;
+      }
+      var wanted =
+          VkSemaphoreWaitInfo.calloc(scratch)
+              .sType$Default()
+              .semaphoreCount(1)
+              .pSemaphores(handle)
+              .pValues(scratch.longs(point.value()));
+      int result =
+          device.getCapabilities().Vulkan12
+              ? vkWaitSemaphores(device, wanted, nanos)
+              : KHRTimelineSemaphore.vkWaitSemaphoresKHR(device, wanted, nanos);
+      return check(result, "vkWaitSemaphores") == VK_SUCCESS;
+    }
+  }
+
+  @Override
+  public void close() {
+    gate.shut();
+    lanes.forEach(LwjglLane::close);
+    afterClose.run();
+  }
+
+  private static VkMappedMemoryRange range(
+      long memory, long offset, long byteSize, Scratch scratch) {
+    return VkMappedMemoryRange.calloc(scratch)
+        .sType$Default()
+        .memory(memory)
+        .offset(offset)
+        .size(byteSize);
+  }
+
+  private static boolean hadRoom(int result, String call) {
+    return result != VK_ERROR_OUT_OF_DEVICE_MEMORY
+        && result != VK_ERROR_OUT_OF_HOST_MEMORY
+        && result != VK_ERROR_TOO_MANY_OBJECTS
+        && check(result, call) == VK_SUCCESS;
+  }
+}

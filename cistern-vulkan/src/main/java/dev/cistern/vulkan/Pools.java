@@ -1,0 +1,108 @@
+package dev.cistern.vulkan;
+
+import dev.cistern.Stats;
+import dev.cistern.internal.Figures;
+import dev.cistern.pool.Budget;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.pool.Strategy;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToLongFunction;
+import java.util.stream.IntStream;
+
+/// An allocator's pools: one for each kind of memory that was asked for, each under its heap's
+/// budget. Thread-safe.
+final class Pools {
+  /// A pool, and the heap that it draws on.
+  record Member(MemoryPool pool, int heap) {}
+
+  final List<Budget> heapBudgets;
+
+  private final String name;
+  private final Budget whole;
+  private final Strategy strategy;
+  private final Duration idleTime;
+  private final Meter meter = new Meter();
+  private final Map<VulkanMemory, Member> members = new LinkedHashMap<>();
+  private boolean isClosed;
+
+  Pools(VulkanDevice device, Budget whole, Strategy strategy, Duration idleTime) {
+    this.whole = whole;
+    this.strategy = strategy;
+    this.idleTime = idleTime;
+    name = whole.name();
+    heapBudgets =
+        IntStream.range(0, device.driver.facts().heapBytes().size())
+            .mapToObj(heap -> whole.child(name + " heap " + heap, device.heaps.byteSizeOf(heap)))
+            .toList();
+  }
+
+  synchronized Member of(VulkanMemory memory) {
+    requireOpen();
+    return members.computeIfAbsent(memory, this::newMember);
+  }
+
+  synchronized List<Member> all() {
+    requireOpen();
+    return List.copyOf(members.values());
+  }
+
+  Stats stats() {
+    List<Stats> each = everyPool().stream().map(MemoryPool::stats).toList();
+    return new Stats(
+        new Figures(
+            sum(each, Stats::liveBytes),
+            sum(each, Stats::liveBuffers),
+            whole.limitBytes(),
+            sum(each, Stats::heldBytes),
+            meter.peakBytes(),
+            sum(each, Stats::cachedBytes),
+            sum(each, Stats::pendingBytes),
+            each.stream().mapToLong(Stats::pageBytes).max().orElse(1),
+            sum(each, Stats::backendCalls)));
+  }
+
+  /// Closes every pool, and throws the first complaint with the others attached.
+  void close() {
+    synchronized (this) {
+      requireOpen();
+      isClosed = true;
+    }
+    closeFrom(everyPool(), 0);
+  }
+
+  private static void closeFrom(List<MemoryPool> pools, int first) {
+    if (first < pools.size()) {
+      try (MemoryPool _ = pools.get(first)) {
+        closeFrom(pools, first + 1);
+      }
+    }
+  }
+
+  private synchronized List<MemoryPool> everyPool() {
+    return members.values().stream().map(Member::pool).toList();
+  }
+
+  private Member newMember(VulkanMemory memory) {
+    MemoryPool pool =
+        MemoryPool.builder(memory.meteredBy(meter))
+            .name(name + " " + memory.kind)
+            .budget(heapBudgets.get(memory.type.heap()))
+            .strategy(memory.kind.isForTargets() ? Strategy.passThrough() : strategy)
+            .releaseIdleAfter(idleTime)
+            .build();
+    return new Member(pool, memory.type.heap());
+  }
+
+  private void requireOpen() {
+    if (isClosed) {
+      throw new IllegalStateException("The allocator \"" + name + "\" is closed.");
+    }
+  }
+
+  private static long sum(List<Stats> each, ToLongFunction<Stats> figure) {
+    return each.stream().mapToLong(figure).sum();
+  }
+}

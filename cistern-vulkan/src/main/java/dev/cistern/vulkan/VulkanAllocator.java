@@ -1,0 +1,275 @@
+package dev.cistern.vulkan;
+
+import dev.cistern.Allocator;
+import dev.cistern.MemoryBuffer;
+import dev.cistern.Request;
+import dev.cistern.Stats;
+import dev.cistern.internal.Bytes;
+import dev.cistern.pool.Budget;
+import dev.cistern.pool.Strategy;
+import dev.cistern.vulkan.VulkanDevice.Holding;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/// Serves each request from the memory type that suits its [Purpose] best, and from the next when
+/// that is full. Thread-safe.
+///
+/// It has a pool for each type, and the pools of a heap share a [Budget]. Every method that
+/// allocates throws `IllegalArgumentException` if no type suits the purpose,
+/// `MemoryExhaustedException` if none has room, and `IllegalStateException` once this is closed.
+public final class VulkanAllocator implements AutoCloseable {
+  private static final Request NO_OPTIONS = Request.of(0);
+
+  private final VulkanDevice device;
+  private final Pools pools;
+  private final long dedicatedAboveBytes;
+  private final String name;
+  private final Map<Purpose, List<Pools.Member>> routes = new ConcurrentHashMap<>();
+
+  private VulkanAllocator(Builder builder) {
+    device = builder.device;
+    dedicatedAboveBytes = builder.dedicatedAboveBytes;
+    name = builder.name;
+    Budget whole =
+        builder.budget == null
+            ? Budget.of(name, builder.limitBytes)
+            : builder.budget.child(name, builder.limitBytes);
+    pools = new Pools(device, whole, builder.strategy, builder.idleTime);
+  }
+
+  /// Starts to describe an allocator of a device's memory.
+  public static Builder builder(VulkanDevice device) {
+    return new Builder(device);
+  }
+
+  /// Returns a buffer of unspecified contents, whose offset suits any descriptor.
+  ///
+  /// @throws IllegalArgumentException if `byteSize` is negative
+  public MemoryBuffer allocate(long byteSize, Purpose purpose) {
+    MemoryBuffer buffer =
+        byteSize <= dedicatedAboveBytes
+            ? routeOf(purpose).getFirst().pool().tryAllocate(byteSize)
+            : null;
+    return buffer != null ? buffer : allocate(Request.of(byteSize), purpose);
+  }
+
+  /// Returns the buffer that `request` describes. Its alignment is that of the offset.
+  public MemoryBuffer allocate(Request request, Purpose purpose) {
+    List<Pools.Member> route = routeOf(purpose);
+    boolean isLarge = request.byteSize() > dedicatedAboveBytes && !request.isDedicated();
+    Search search = new Search(pools);
+    for (Pools.Member member : route) {
+      if (isLarge) {
+        search.add(member, request.dedicated());
+      }
+      search.add(member, request);
+    }
+    return search.run();
+  }
+
+  /// Gives a `VkBuffer` of the application's its memory. The purpose's usage plays no part. Close
+  /// the result when the buffer is no longer used, and destroy the buffer yourself.
+  ///
+  /// The result can be leased if the purpose allows. Fill and copy it with Vulkan's commands on
+  /// your buffer: if the driver wants it dedicated, Cistern has no `VkBuffer` there.
+  ///
+  /// @throws IllegalArgumentException if `buffer` is `VK_NULL_HANDLE`
+  public MemoryBuffer bindBuffer(long buffer, Purpose purpose) {
+    return bindBuffer(buffer, purpose, NO_OPTIONS);
+  }
+
+  /// As [#bindBuffer(long, Purpose)], with an owner, an alignment or dedicated memory.
+  ///
+  /// @throws IllegalArgumentException if `options` has a size other than 0, or is zeroed
+  public MemoryBuffer bindBuffer(long buffer, Purpose purpose, Request options) {
+    return bind(new Driver.Target(VulkanDevice.requireHandle(buffer), false), purpose, options);
+  }
+
+  /// As [#bindBuffer(long, Purpose)], for a `VkImage` that is neither sparse nor disjoint. It gets
+  /// whole units of `bufferImageGranularity`, so it may lie beside anything.
+  public MemoryBuffer bindImage(long image, Purpose purpose) {
+    return bindImage(image, purpose, NO_OPTIONS);
+  }
+
+  /// As [#bindBuffer(long, Purpose, Request)], for a `VkImage`.
+  public MemoryBuffer bindImage(long image, Purpose purpose, Request options) {
+    return bind(new Driver.Target(VulkanDevice.requireHandle(image), true), purpose, options);
+  }
+
+  /// Returns a named quota in the pool of the one type that suits a purpose best. It is an ordinary
+  /// allocator: for tensors, views on a queue, requests that wait, and a tier of a spill store.
+  ///
+  /// @throws IllegalArgumentException if `limitBytes` is negative
+  public Allocator child(Purpose purpose, String name, long limitBytes) {
+    return routeOf(purpose).getFirst().pool().child(name, limitBytes);
+  }
+
+  /// Returns the budget that the pools of a heap share. Its limit starts as the heap's size.
+  ///
+  /// @throws IndexOutOfBoundsException if the device has no such heap
+  public Budget heapBudget(int heap) {
+    return pools.heapBudgets.get(heap);
+  }
+
+  /// Returns the figures of all the pools together.
+  public Stats stats() {
+    return pools.stats();
+  }
+
+  /// Gives back every block in which nothing is live or pending, and returns their size.
+  ///
+  /// @throws IllegalStateException if this is closed
+  public long trim() {
+    return pools.all().stream().mapToLong(member -> member.pool().trim()).sum();
+  }
+
+  /// Closes the pools, which waits for the queues that closed buffers are pending on. Buffers that
+  /// are still live stay valid, and keep the device from closing.
+  ///
+  /// @throws IllegalStateException if buffers are still live, with their count and bytes by owner;
+  ///   or if this was already closed
+  @Override
+  public void close() {
+    pools.close();
+  }
+
+  @Override
+  public String toString() {
+    return "Vulkan allocator \"" + name + "\"";
+  }
+
+  private List<Pools.Member> routeOf(Purpose purpose) {
+    List<Pools.Member> route = routes.get(purpose);
+    if (route == null) {
+      route = membersOf(purpose, Holding.BUFFERS);
+      routes.put(purpose, route);
+    }
+    return route;
+  }
+
+  private List<Pools.Member> membersOf(Purpose purpose, Holding holding) {
+    return device.memories(purpose, holding).stream().map(pools::of).toList();
+  }
+
+  private MemoryBuffer bind(Driver.Target target, Purpose purpose, Request options) {
+    if (options.byteSize() != 0 || options.isZeroed()) {
+      throw new IllegalArgumentException(
+          "The driver gives the size, and Cistern may have no way to zero it: start from Request.of(0).");
+    }
+    Driver.Needs needs = device.driver.needsOf(target);
+    Search search =
+        searchFor(target, needs, purpose.types(purpose.typeMask() & needs.typeMask()), options);
+    MemoryBuffer memory = ScopedValue.where(VulkanMemory.DEDICATED_TO, target).call(search::run);
+    try {
+      VulkanRange range = Vulkan.rangeOf(memory);
+      device.driver.bind(target, range.memory(), range.offset());
+      return memory;
+    } catch (RuntimeException | Error fault) {
+      memory.close();
+      throw fault;
+    }
+  }
+
+  private Search searchFor(
+      Driver.Target target, Driver.Needs needs, Purpose purpose, Request options) {
+    boolean mustBeAlone = needs.requiresDedicated() || options.isDedicated();
+    boolean isAlone =
+        mustBeAlone || needs.prefersDedicated() || needs.byteSize() > dedicatedAboveBytes;
+    long unitBytes = target.isImage() ? device.driver.facts().limits().granularityBytes() : 1;
+    long alignment = Math.max(unitBytes, Math.max(needs.byteAlignment(), options.byteAlignment()));
+    Request shared = Request.of(Bytes.alignUp(needs.byteSize(), unitBytes)).aligned(alignment);
+    Request alone = Request.of(needs.byteSize());
+    List<VulkanMemory> beside = device.memories(purpose, Holding.TARGETS);
+    List<VulkanMemory> apart = device.memories(purpose, Holding.ONE_TARGET);
+    Search search = new Search(pools);
+    for (int rank = 0; rank < beside.size(); rank++) {
+      if (isAlone) {
+        search.add(pools.of(apart.get(rank)), options.owner().map(alone::ownedBy).orElse(alone));
+      }
+      if (!mustBeAlone) {
+        search.add(pools.of(beside.get(rank)), options.owner().map(shared::ownedBy).orElse(shared));
+      }
+    }
+    return search;
+  }
+
+  /// Describes an allocator. Not thread-safe.
+  public static final class Builder {
+    /// Twice a pool's largest shared block.
+    private static final long DEDICATED_ABOVE_BYTES = 128L << 20;
+
+    private final VulkanDevice device;
+    private String name;
+    private long limitBytes = Long.MAX_VALUE;
+    private @Nullable Budget budget;
+    private Strategy strategy = Strategy.auto();
+    private Duration idleTime = ChronoUnit.FOREVER.getDuration();
+    private long dedicatedAboveBytes = DEDICATED_ABOVE_BYTES;
+
+    private Builder(VulkanDevice device) {
+      this.device = device;
+      name = device.toString();
+    }
+
+    /// Sets the name that refusals and leak reports use. By default it is the device's.
+    public Builder name(String name) {
+      this.name = Objects.requireNonNull(name);
+      return this;
+    }
+
+    /// Sets the most `VkDeviceMemory` that all the pools may hold together. By default only the
+    /// heaps limit them.
+    ///
+    /// @throws IllegalArgumentException if `limitBytes` is negative
+    public Builder limit(long limitBytes) {
+      this.limitBytes = Bytes.requireNonNegative(limitBytes, "The limit");
+      return this;
+    }
+
+    /// Charges all that the pools hold to a budget as well.
+    public Builder budget(Budget budget) {
+      this.budget = Objects.requireNonNull(budget);
+      return this;
+    }
+
+    /// Sets each pool's strategy. By default it is [Strategy#auto()].
+    public Builder strategy(Strategy strategy) {
+      this.strategy = Objects.requireNonNull(strategy);
+      return this;
+    }
+
+    /// Sets how long a block may lie empty before it goes back by itself. By default it stays until
+    /// a trim, or until its room is needed.
+    ///
+    /// @throws IllegalArgumentException if `idleTime` is negative
+    public Builder releaseIdleAfter(Duration idleTime) {
+      if (idleTime.isNegative()) {
+        throw new IllegalArgumentException("The idle time is negative: " + idleTime);
+      }
+      this.idleTime = idleTime;
+      return this;
+    }
+
+    /// Sets the size above which a request gets memory of its own if it can, which goes back when
+    /// it closes. By default that is 128 MiB.
+    ///
+    /// @throws IllegalArgumentException if `byteSize` is negative
+    public Builder dedicatedAbove(long byteSize) {
+      dedicatedAboveBytes = Bytes.requireNonNegative(byteSize, "The size");
+      return this;
+    }
+
+    /// Returns a new allocator, which takes no memory until it is asked for some.
+    ///
+    /// @throws IllegalStateException if the device is closed
+    public VulkanAllocator build() {
+      device.heaps.requireOpen();
+      return new VulkanAllocator(this);
+    }
+  }
+}

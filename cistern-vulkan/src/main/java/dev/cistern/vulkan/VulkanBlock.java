@@ -1,0 +1,134 @@
+package dev.cistern.vulkan;
+
+import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+import static org.lwjgl.vulkan.VK12.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+
+import dev.cistern.internal.Bytes;
+import dev.cistern.spi.Block;
+
+/// One `VkDeviceMemory`, and the `VkBuffer` that spans it. Thread-safe.
+///
+/// Vulkan allows one mapping of it at a time, so all of it is mapped when the host first asks for
+/// any part, and stays so until it is freed.
+final class VulkanBlock implements Block {
+  final VulkanMemory source;
+  final long memory;
+  final long allocationBytes;
+
+  private final Driver driver;
+  private final long buffer;
+  private final long byteSize;
+  private final boolean isCoherent;
+  private final Coverage mapped = new Coverage();
+  private long hostAddress;
+  private long deviceAddress;
+  private boolean isFreed;
+
+  /// `buffer` is 0 for memory that is dedicated to a resource of the application's, or of a type
+  /// that only images can have.
+  VulkanBlock(VulkanMemory source, long memory, long allocationBytes, long buffer, long byteSize) {
+    this.source = source;
+    this.memory = memory;
+    this.allocationBytes = allocationBytes;
+    this.buffer = buffer;
+    this.byteSize = byteSize;
+    driver = source.device.driver;
+    isCoherent = source.type.has(VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
+  }
+
+  @Override
+  public long byteSize() {
+    return byteSize;
+  }
+
+  @Override
+  public long address() {
+    throw new UnsupportedOperationException("Vulkan's memory has offsets, and no addresses.");
+  }
+
+  boolean hasBuffer() {
+    return buffer != 0;
+  }
+
+  long buffer() {
+    if (buffer == 0) {
+      throw new UnsupportedOperationException(
+          "Cistern has no VkBuffer on this memory: use the buffer or image that was bound to it.");
+    }
+    return buffer;
+  }
+
+  synchronized long deviceAddress() {
+    requireLive();
+    if ((source.type.usageFlags() & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT) == 0) {
+      throw new UnsupportedOperationException(
+          "There are no device addresses in %s: enable bufferDeviceAddress, and say so with deviceAddresses()."
+              .formatted(source));
+    }
+    deviceAddress = deviceAddress != 0 ? deviceAddress : driver.deviceAddressOf(buffer());
+    return deviceAddress;
+  }
+
+  /// Atoms that another mapping covers are not invalidated, since that would lose its writes.
+  synchronized long map(long offset, long byteSize) {
+    requireLive();
+    hostAddress = hostAddress != 0 ? hostAddress : driver.map(memory);
+    if (!isCoherent) {
+      long start = atomStart(offset);
+      long end = atomEnd(offset + byteSize);
+      mapped.forEachGap(start, end, (from, to) -> driver.invalidate(memory, from, to - from));
+      mapped.add(start, end);
+    }
+    return hostAddress + offset;
+  }
+
+  void unmap(long offset, long byteSize) {
+    if (!isCoherent) {
+      synchronized (this) {
+        mapped.remove(atomStart(offset), atomEnd(offset + byteSize));
+        flush(offset, byteSize);
+      }
+    }
+  }
+
+  synchronized void flush(long offset, long byteSize) {
+    if (needsUpkeep(byteSize)) {
+      driver.flush(memory, atomStart(offset), atomEnd(offset + byteSize) - atomStart(offset));
+    }
+  }
+
+  synchronized void invalidate(long offset, long byteSize) {
+    if (needsUpkeep(byteSize)) {
+      driver.invalidate(memory, atomStart(offset), atomEnd(offset + byteSize) - atomStart(offset));
+    }
+  }
+
+  synchronized void markFreed() {
+    requireLive();
+    isFreed = true;
+  }
+
+  @Override
+  public String toString() {
+    return "VkDeviceMemory 0x%x of %s".formatted(memory, source);
+  }
+
+  private boolean needsUpkeep(long byteSize) {
+    requireLive();
+    return !isCoherent && hostAddress != 0 && byteSize > 0;
+  }
+
+  private void requireLive() {
+    if (isFreed) {
+      throw new IllegalStateException("The " + this + " has been freed.");
+    }
+  }
+
+  private long atomStart(long offset) {
+    return offset & -driver.facts().limits().atomBytes();
+  }
+
+  private long atomEnd(long end) {
+    return Math.min(allocationBytes, Bytes.alignUp(end, driver.facts().limits().atomBytes()));
+  }
+}

@@ -1,0 +1,86 @@
+package dev.cistern.vulkan;
+
+import dev.cistern.spi.DeviceQueue;
+import dev.cistern.spi.Fence;
+import dev.cistern.spi.MemoryResource;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.locks.Lock;
+import java.util.function.Consumer;
+import org.lwjgl.vulkan.VkCommandBuffer;
+import org.lwjgl.vulkan.VkQueue;
+
+/// A `VkQueue`, for `Allocator.on`, `usedOn` and the copies that take a queue. Thread-safe.
+///
+/// Once its device is closed, whatever would submit throws `IllegalStateException`.
+public final class VulkanQueue implements DeviceQueue {
+  final Staging staging;
+  private final Lane lane;
+  private final String name;
+
+  VulkanQueue(Lane lane, String name, MemoryResource stagingMemory) {
+    this.lane = lane;
+    this.name = name;
+    staging = new Staging(this, stagingMemory);
+  }
+
+  /// Has `recorder` fill a command buffer, submits that, and returns a fence for it. The commands
+  /// follow all earlier work on this queue and precede all later work, and the host sees what they
+  /// wrote once the fence is reached. If `recorder` throws, nothing is submitted.
+  ///
+  /// @throws VulkanException if the driver fails
+  public Fence submit(Consumer<VkCommandBuffer> recorder) {
+    return fenceOf(lane.submit(Objects.requireNonNull(recorder)));
+  }
+
+  /// Returns the queue itself. Hold [#lock()] for each call on it.
+  public VkQueue vkQueue() {
+    return lane.queue();
+  }
+
+  /// Returns the index of its family.
+  public int family() {
+    return lane.family();
+  }
+
+  /// Returns the lock that Cistern holds for each call on the queue, which it may make on any
+  /// thread that uses or closes a buffer. Call nothing of Cistern's while you hold it.
+  public Lock lock() {
+    return lane.lock();
+  }
+
+  /// Submits a barrier and a `VkFence`, after which the host sees all that earlier work wrote.
+  @Override
+  public Fence fence() {
+    try {
+      return submit(List.of());
+    } catch (VulkanException fault) {
+      if (!fault.isLoss()) {
+        throw fault;
+      }
+      return new Waits(
+          _ -> {
+            throw VulkanException.of(fault.errorCode(), fault.call());
+          });
+    }
+  }
+
+  /// Returns false: without a barrier, Vulkan lets the work on one queue overlap.
+  @Override
+  public boolean runsInOrder() {
+    return false;
+  }
+
+  @Override
+  public String toString() {
+    return name;
+  }
+
+  Fence submit(List<Lane.Transfer> transfers) {
+    return fenceOf(lane.submit(transfers));
+  }
+
+  private Fence fenceOf(long serial) {
+    return new Waits(nanos -> lane.finishes(serial, nanos));
+  }
+}

@@ -1,0 +1,94 @@
+package dev.cistern.vulkan;
+
+import static dev.cistern.vulkan.FakeGpu.require;
+
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import org.lwjgl.vulkan.VkCommandBuffer;
+import org.lwjgl.vulkan.VkQueue;
+
+/**
+ * A queue of the {@link FakeGpu}. It does work as late as it can: when asked whether it is done.
+ */
+final class FakeLane implements Lane {
+  private final FakeGpu gpu;
+  private final ArrayDeque<List<Transfer>> work = new ArrayDeque<>();
+  private long doneSerial;
+
+  volatile boolean isStalled;
+
+  /** If not, it works only for one who waits. */
+  volatile boolean answersPolls = true;
+
+  FakeLane(FakeGpu gpu) {
+    this.gpu = gpu;
+  }
+
+  /** Stands for a wait that timed out. */
+  static boolean napFor(long nanos) {
+    LockSupport.parkNanos(Math.min(nanos, 1_000_000));
+    return false;
+  }
+
+  @Override
+  public synchronized long submit(List<Transfer> transfers) {
+    gpu.check("vkQueueSubmit");
+    work.add(List.copyOf(transfers));
+    return doneSerial + work.size();
+  }
+
+  @Override
+  public long submit(Consumer<VkCommandBuffer> recorder) {
+    throw new UnsupportedOperationException();
+  }
+
+  @Override
+  public boolean finishes(long serial, long nanos) {
+    gpu.check("vkWaitForFences");
+    synchronized (this) {
+      for (; !isStalled && (answersPolls || nanos > 0) && doneSerial < serial; doneSerial++) {
+        work.remove().forEach(this::run);
+      }
+      if (doneSerial >= serial) {
+        return true;
+      }
+    }
+    return napFor(nanos);
+  }
+
+  @Override
+  public VkQueue queue() {
+    throw new UnsupportedOperationException();
+  }
+
+  @Override
+  public int family() {
+    return 0;
+  }
+
+  @Override
+  public Lock lock() {
+    throw new UnsupportedOperationException();
+  }
+
+  private void run(Transfer transfer) {
+    switch (transfer) {
+      case Fill fill -> {
+        require((fill.offset() | fill.byteSize()) % 4 == 0, "a fill of part of a word");
+        require(fill.word() == (fill.word() & 0xFF) * 0x01010101, "a word of different bytes");
+        bytes(fill.buffer(), fill.offset(), fill.byteSize()).fill((byte) fill.word());
+      }
+      case Copy copy ->
+          bytes(copy.target(), copy.targetOffset(), copy.byteSize())
+              .copyFrom(bytes(copy.source(), copy.sourceOffset(), copy.byteSize()));
+    }
+  }
+
+  private MemorySegment bytes(long buffer, long offset, long byteSize) {
+    return gpu.behind(buffer, offset, byteSize).onDevice().asSlice(offset, byteSize);
+  }
+}
