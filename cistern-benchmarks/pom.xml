@@ -15,9 +15,6 @@
 
   <properties>
     <jmh.version>1.37</jmh.version>
-    <lwjgl.version>3.4.3</lwjgl.version>
-    <!-- The profiles below change this for other architectures. -->
-    <lwjgl.natives>natives-linux</lwjgl.natives>
   </properties>
 
   <dependencies>
@@ -32,6 +29,10 @@
     <dependency>
       <groupId>dev.cistern</groupId>
       <artifactId>cistern-trace</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.cistern</groupId>
+      <artifactId>cistern-vulkan</artifactId>
     </dependency>
     <dependency>
       <groupId>org.openjdk.jmh</groupId>
@@ -76,19 +77,6 @@
       <groupId>org.lwjgl</groupId>
       <artifactId>lwjgl-vma</artifactId>
       <version>${lwjgl.version}</version>
-    </dependency>
-    <dependency>
-      <!-- VMA's structs name Vulkan's. No driver is loaded. -->
-      <groupId>org.lwjgl</groupId>
-      <artifactId>lwjgl-vulkan</artifactId>
-      <version>${lwjgl.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.lwjgl</groupId>
-      <artifactId>lwjgl</artifactId>
-      <version>${lwjgl.version}</version>
-      <classifier>${lwjgl.natives}</classifier>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.lwjgl</groupId>
@@ -188,18 +176,14 @@
           <type>test-jar</type>
           <scope>test</scope>
         </dependency>
+        <dependency>
+          <groupId>dev.cistern</groupId>
+          <artifactId>cistern-vulkan</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
       </dependencies>
-    </profile>
-    <profile>
-      <id>arm64</id>
-      <activation>
-        <os>
-          <arch>aarch64</arch>
-        </os>
-      </activation>
-      <properties>
-        <lwjgl.natives>natives-linux-arm64</lwjgl.natives>
-      </properties>
     </profile>
   </profiles>
 </project>

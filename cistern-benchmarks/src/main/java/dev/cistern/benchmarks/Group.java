@@ -30,6 +30,7 @@ import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_RANGES;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_REGIONS;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_SLABS;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_STORE;
+import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_VULKAN;
 import static dev.cistern.benchmarks.contenders.Entrant.CU_MEM_ALLOC;
 import static dev.cistern.benchmarks.contenders.Entrant.CU_MEM_ALLOC_ASYNC;
 import static dev.cistern.benchmarks.contenders.Entrant.DEVICE_MALLOC;
@@ -43,6 +44,8 @@ import static dev.cistern.benchmarks.contenders.Entrant.PINNED_COPY;
 import static dev.cistern.benchmarks.contenders.Entrant.RPMALLOC;
 import static dev.cistern.benchmarks.contenders.Entrant.VMA;
 import static dev.cistern.benchmarks.contenders.Entrant.VMA_DEFAULT;
+import static dev.cistern.benchmarks.contenders.Entrant.VMA_VULKAN;
+import static dev.cistern.benchmarks.contenders.Entrant.VMA_VULKAN_DEFAULT;
 
 import dev.cistern.benchmarks.contenders.Entrant;
 import java.util.Arrays;
@@ -67,7 +70,8 @@ enum Group {
   STORE,
   OUTOFCORE,
 
-  /// Run only when it is named.
+  /// This and the next need a device, and are run only when they are named.
+  VULKAN,
   CUDA;
 
   List<Row> rows(List<Workload> traces) {
@@ -97,6 +101,7 @@ enum Group {
               FEW_EVICTIONS.by(CISTERN_STORE),
               MANY_EVICTIONS.by(CISTERN_STORE));
       case OUTOFCORE -> cross(List.of(PRODUCT), CISTERN_STORE, CISTERN);
+      case VULKAN -> cross(List.of(CHURN), CISTERN_VULKAN, VMA_VULKAN, VMA_VULKAN_DEFAULT);
       case CUDA ->
           Stream.of(
                   cross(ON_DEVICE, CISTERN_CUDA, CU_MEM_ALLOC, CU_MEM_ALLOC_ASYNC),

@@ -83,7 +83,7 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
             .measurementIterations(pace.iterations())
             .measurementTime(iterationTime)
             .jvmArgs(
-                Stream.of(JVM_FLAGS, row.entrant().jvmFlags(), cudaProperties())
+                Stream.of(JVM_FLAGS, row.entrant().jvmFlags(), driverProperties())
                     .flatMap(List::stream)
                     .toArray(String[]::new))
             .jvmArgsAppend(jvmFlags.toArray(String[]::new));
@@ -96,9 +96,9 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
     return run(options.build(), progress);
   }
 
-  private static List<String> cudaProperties() {
+  private static List<String> driverProperties() {
     return System.getProperties().stringPropertyNames().stream()
-        .filter(name -> name.startsWith("cistern.cuda."))
+        .filter(name -> name.startsWith("cistern.cuda.") || name.startsWith("org.lwjgl.vulkan."))
         .map(name -> "-D" + name + "=" + System.getProperty(name))
         .toList();
   }

@@ -7,6 +7,8 @@ import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.cuda.Cuda;
 import dev.cistern.cuda.CudaException;
 import dev.cistern.trace.TraceException;
+import dev.cistern.vulkan.Vulkan;
+import dev.cistern.vulkan.VulkanException;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.nio.file.Files;
@@ -36,7 +38,9 @@ import picocli.CommandLine.TypeConversionException;
     sortOptions = false)
 public final class Main implements Callable<Integer> {
   /// Text, because picocli would call a misspelt group "unmatched" and not list the right ones.
-  @Parameters(paramLabel = "GROUP", description = "The groups to run; by default all but cuda.")
+  @Parameters(
+      paramLabel = "GROUP",
+      description = "The groups to run; by default all but vulkan and cuda.")
   private List<String> groupLabels = new ArrayList<>();
 
   @Option(names = "--quick", description = "Short iterations in one JVM a row: rough figures.")
@@ -117,8 +121,10 @@ public final class Main implements Callable<Integer> {
       List<Group> groups =
           groupLabels.stream().map(text -> pick(text, Group.values(), Group::label)).toList();
       return runGroups(
-          groups.isEmpty() ? List.copyOf(EnumSet.complementOf(EnumSet.of(Group.CUDA))) : groups);
-    } catch (TypeConversionException | TraceException | CudaException e) {
+          groups.isEmpty()
+              ? List.copyOf(EnumSet.complementOf(EnumSet.of(Group.VULKAN, Group.CUDA)))
+              : groups);
+    } catch (TypeConversionException | TraceException | CudaException | VulkanException e) {
       return misuse(String.valueOf(e.getMessage()));
     }
   }
@@ -129,12 +135,14 @@ public final class Main implements Callable<Integer> {
     if (chosen.contains(Group.CUDA)) {
       notes.add("GPU: " + Cuda.device(0).name() + ", CUDA " + Cuda.driverVersion());
     }
-    if (chosen.contains(Group.TRACES)) {
-      if (Files.isDirectory(traceFolder)) {
-        traces = Traces.in(traceFolder, quick ? Traces.QUICK_LIVE_BYTES : Traces.MOST_LIVE_BYTES);
-      } else {
-        notes.add("Skipped the traces: there is no folder " + traceFolder + ".");
+    if (chosen.contains(Group.VULKAN)) {
+      notes.add("Vulkan: " + Vulkan.devices().getFirst().name());
+      if (hasTraces(notes)) {
+        notes.add("\n" + VulkanPeaks.table(VulkanPeaks.measure(traceFolder)));
       }
+    }
+    if (chosen.contains(Group.TRACES) && hasTraces(notes)) {
+      traces = Traces.in(traceFolder, quick ? Traces.QUICK_LIVE_BYTES : Traces.MOST_LIVE_BYTES);
     }
     Map<Row, Integer> forksByRow = select(chosen, traces);
     if (forksByRow.isEmpty()) {
@@ -144,6 +152,14 @@ public final class Main implements Callable<Integer> {
     Map<Row, Score> scores = measure(forksByRow, notes);
     print(scores, traces, notes);
     return scores.size() == forksByRow.size() ? ExitCode.OK : ExitCode.SOFTWARE;
+  }
+
+  private boolean hasTraces(List<String> notes) {
+    if (!Files.isDirectory(traceFolder)) {
+      notes.add("Skipped the traces: there is no folder " + traceFolder + ".");
+      return false;
+    }
+    return true;
   }
 
   private Map<Row, Integer> select(List<Group> chosen, List<Workload> traces) {

@@ -29,6 +29,7 @@ import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_LEASE;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_RANGES;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_SLABS;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_STORE;
+import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_VULKAN;
 import static dev.cistern.benchmarks.contenders.Entrant.CU_MEM_ALLOC;
 import static dev.cistern.benchmarks.contenders.Entrant.CU_MEM_ALLOC_ASYNC;
 import static dev.cistern.benchmarks.contenders.Entrant.DEVICE_MALLOC;
@@ -42,6 +43,8 @@ import static dev.cistern.benchmarks.contenders.Entrant.PINNED_COPY;
 import static dev.cistern.benchmarks.contenders.Entrant.RPMALLOC;
 import static dev.cistern.benchmarks.contenders.Entrant.VMA;
 import static dev.cistern.benchmarks.contenders.Entrant.VMA_DEFAULT;
+import static dev.cistern.benchmarks.contenders.Entrant.VMA_VULKAN;
+import static dev.cistern.benchmarks.contenders.Entrant.VMA_VULKAN_DEFAULT;
 
 import dev.cistern.benchmarks.contenders.Entrant;
 import java.util.ArrayList;
@@ -70,6 +73,7 @@ final class Ratios {
     ratios.add(growth(MILLION_FIXED_SET, CISTERN).atMost(3));
     ratios.add(growth(MILLION_ANY, CISTERN).atMost(3));
     ratios.add(time(CHURN, VMA, CISTERN_RANGES).atLeast(2));
+    ratios.add(time(CHURN, VMA_VULKAN, CISTERN_VULKAN).atLeast(2));
     ratios.add(twoThreadGain(SMALL, CISTERN_SLABS).atLeast(1));
     ratios.add(twoThreadGain(CHURN, CISTERN_SLABS).atLeast(1));
     ratios.add(time(SPILL, FILE_CHANNEL, CISTERN_STORE).atLeast(0.8));
@@ -91,6 +95,7 @@ final class Ratios {
     List<Ratio> ratios = new ArrayList<>();
     STANDARD.forEach(workload -> ratios.add(bestDefaultJavaPeer(workload)));
     ratios.add(time(CHURN, VMA_DEFAULT, CISTERN_RANGES));
+    ratios.add(time(CHURN, VMA_VULKAN_DEFAULT, CISTERN_VULKAN));
     ratios.add(time(IN_KERNEL, DEVICE_MALLOC, CISTERN_DEVICE_SCOPE));
     ratios.add(time(SMALL, CISTERN, RPMALLOC));
     ratios.add(time(LARGE, CISTERN, RPMALLOC));

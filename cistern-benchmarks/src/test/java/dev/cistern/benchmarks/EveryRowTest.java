@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.abort;
 
 import dev.cistern.cuda.DriverDouble;
 import dev.cistern.trace.TraceException;
+import dev.cistern.vulkan.RealDriver;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.nio.file.Files;
@@ -38,6 +39,9 @@ class EveryRowTest {
   void runsToItsEnd(Row row) throws RunnerException {
     DriverDouble driver =
         Group.CUDA.rows(List.of()).contains(row) ? DriverDouble.installed() : null;
+    if (Group.VULKAN.rows(List.of()).contains(row)) {
+      RealDriver.assumePresent();
+    }
     // More calls than the hand-over ring has slots, so that it wraps.
     int calls = row.workload().operationsPerCall() == 1 && !row.workload().isLong() ? 3000 : 1;
     ByteArrayOutputStream progress = new ByteArrayOutputStream();
@@ -64,14 +68,28 @@ class EveryRowTest {
   }
 
   @Test
-  void tracesAreDividedToFitAndRunOnEveryContender() throws TraceException, RunnerException {
+  void cisternHoldsNoMoreVulkanMemoryThanVma() throws TraceException {
+    RealDriver.assumePresent();
+    assertThat(VulkanPeaks.measure(traceFolder()))
+        .hasSize(2)
+        .allSatisfy(
+            peaks ->
+                assertThat(peaks.cisternBytes()).isBetween(peaks.liveBytes(), peaks.vmaBytes()));
+  }
+
+  private static Path traceFolder() {
     Path folder = Path.of(System.getProperty("cistern.data"), "traces");
     if (!Files.isDirectory(folder) && System.getenv("CISTERN_REQUIRE_DATA") == null) {
       String reason = "Skipped: the public traces are not at " + folder;
       System.err.println(reason);
       abort(reason);
     }
-    Workload trace = Traces.in(folder, 64 << 20).getFirst();
+    return folder;
+  }
+
+  @Test
+  void tracesAreDividedToFitAndRunOnEveryContender() throws TraceException, RunnerException {
+    Workload trace = Traces.in(traceFolder(), 64 << 20).getFirst();
     assertThat(trace.label()).isEqualTo("lm-infer-1024 at 1/64 size");
     assertThat(trace.operationsPerCall()).isEqualTo(2 * 1503);
     for (Row row : Group.TRACES.rows(List.of(trace))) {

@@ -25,6 +25,9 @@ public enum Entrant {
   JDK_ARENA,
   VMA,
   VMA_DEFAULT,
+  CISTERN_VULKAN,
+  VMA_VULKAN,
+  VMA_VULKAN_DEFAULT,
   FILE_CHANNEL,
   CISTERN_CUDA,
   CISTERN_DEVICE_SCOPE,
@@ -52,6 +55,9 @@ public enum Entrant {
       case JDK_ARENA -> new Arenas.OfJdk();
       case VMA -> new VmaBlock(VmaBlock.LEAST_TIME);
       case VMA_DEFAULT -> new VmaBlock(VmaBlock.DEFAULT_SEARCH);
+      case CISTERN_VULKAN -> new VulkanPools();
+      case VMA_VULKAN -> new VmaAllocator(VmaAllocator.LEAST_TIME);
+      case VMA_VULKAN_DEFAULT -> new VmaAllocator(VmaAllocator.DEFAULT_SEARCH);
       case CISTERN_CUDA -> new StreamView();
       case CU_MEM_ALLOC -> new DriverAllocator(false);
       case CU_MEM_ALLOC_ASYNC -> new DriverAllocator(true);
@@ -62,10 +68,13 @@ public enum Entrant {
 
   /// Returns the JVM flags that only this contender gets.
   public List<String> jvmFlags() {
-    // By default the thread cache stops at 32 KiB, which more than halves its speed above that.
-    return this == NETTY_POOLED
-        ? List.of("-Dio.netty.allocator.maxCachedBufferCapacity=1048576")
-        : List.of();
+    return switch (this) {
+      // By default the thread cache stops at 32 KiB, which more than halves its speed above that.
+      case NETTY_POOLED -> List.of("-Dio.netty.allocator.maxCachedBufferCapacity=1048576");
+      // Opening the device through Cistern would otherwise choose LWJGL's backend for it.
+      case VMA_VULKAN, VMA_VULKAN_DEFAULT -> List.of("-Dorg.lwjgl.system.memoryBackend=unsafe");
+      default -> List.of();
+    };
   }
 
   /// Returns the name in the tables and on the command line, such as `netty-pooled`.
