@@ -251,9 +251,10 @@ final class RealDriverTest {
         MemoryBuffer buffer = allocator.allocate(1001, DEVICE_ONLY);
         assertThatExceptionOfType(UnsupportedOperationException.class)
             .isThrownBy(Vulkan.rangeOf(buffer)::deviceAddress);
+        Thread filler = new Thread(() -> buffer.fill((byte) 4));
         lock.lock();
-        Thread filler = Thread.ofPlatform().start(() -> buffer.fill((byte) 4));
         try {
+          filler.start();
           Threads.eventually(() -> lock.hasQueuedThread(filler));
         } finally {
           lock.unlock();

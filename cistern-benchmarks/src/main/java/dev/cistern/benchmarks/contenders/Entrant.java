@@ -71,8 +71,8 @@ public enum Entrant {
     return switch (this) {
       // By default the thread cache stops at 32 KiB, which more than halves its speed above that.
       case NETTY_POOLED -> List.of("-Dio.netty.allocator.maxCachedBufferCapacity=1048576");
-      // Opening the device through Cistern would otherwise choose LWJGL's backend for it.
-      case VMA_VULKAN, VMA_VULKAN_DEFAULT -> List.of("-Dorg.lwjgl.system.memoryBackend=unsafe");
+      // Opening the device through Cistern would otherwise give LWJGL a slower backend.
+      case VMA_VULKAN, VMA_VULKAN_DEFAULT -> List.of("-Dorg.lwjgl.system.memoryBackend=legacy");
       default -> List.of();
     };
   }
