@@ -1,0 +1,43 @@
+package dev.cistern.arrow;
+
+import dev.cistern.Allocator;
+import dev.cistern.MemoryExhaustedException;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.memory.RootAllocator;
+
+/// Makes Arrow allocators whose memory comes from Cistern.
+///
+/// Arrow loads one of its own backends whichever is used, so `arrow-memory-unsafe` must be present.
+public final class CisternArrow {
+  /// Arrow's vectors and its IPC format take whole words for granted.
+  private static final long WORD_BYTES = 8;
+
+  private CisternArrow() {}
+
+  /// Returns an Arrow root allocator whose buffers, and its children's, are buffers of `source`.
+  ///
+  /// Sizes are rounded up to 8 bytes, not to a power of two. A refusal is Arrow's
+  /// [OutOfMemoryException], whose cause is the [MemoryExhaustedException]. The result has no limit
+  /// of its own, and closing it leaves `source` open.
+  ///
+  /// @throws UnsupportedOperationException if the host cannot touch `source`'s memory
+  /// @throws IllegalStateException if `source` is closed
+  public static BufferAllocator newAllocator(Allocator source) {
+    // Arrow would follow a device's address and crash, so fail here, as an arena does.
+    source.arena().close();
+    return new RootAllocator(
+        RootAllocator.configBuilder()
+            .allocationManagerFactory(new PooledAllocation.Source(source))
+            .roundingPolicy(CisternArrow::wholeWords)
+            .build());
+  }
+
+  static OutOfMemoryException inArrowsTerms(MemoryExhaustedException refusal) {
+    return new OutOfMemoryException(refusal.getMessage(), refusal);
+  }
+
+  private static long wholeWords(long byteSize) {
+    return Math.max(byteSize, (byteSize + WORD_BYTES - 1) & -WORD_BYTES);
+  }
+}
