@@ -1,0 +1,132 @@
+package dev.cistern.micrometer;
+
+import static io.micrometer.core.instrument.binder.BaseUnits.BUFFERS;
+import static io.micrometer.core.instrument.binder.BaseUnits.BYTES;
+
+import dev.cistern.Allocator;
+import dev.cistern.pool.Budget;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.SpillStore;
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.FunctionTimer;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Tags;
+import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/// Every meter's name, unit and meaning. No function here may capture its subject, which Micrometer
+/// holds weakly.
+final class Meters<T> {
+  /// As `jvm.memory.max` reads where there is none.
+  private static final long NO_LIMIT = -1;
+
+  private final Binding binding;
+  private final String prefix;
+  private final T subject;
+  private final Tags tags;
+
+  private Meters(Binding binding, String prefix, T subject, Tags tags) {
+    this.binding = binding;
+    this.prefix = prefix;
+    this.subject = subject;
+    this.tags = tags;
+  }
+
+  /// A child has names of its own, or a sum over pools would count its buffers twice.
+  static void ofAllocator(Binding binding, Allocator allocator) {
+    boolean isPool = allocator instanceof MemoryPool;
+    String prefix = isPool ? "cistern.pool." : "cistern.allocator.";
+    Meters<Allocator> meters = new Meters<>(binding, prefix, allocator, binding.tags);
+    meters.bytes("live", "The requested sizes of the open buffers", a -> a.stats().liveBytes());
+    meters.gauge("buffers", BUFFERS, "The open buffers", a -> a.stats().liveBuffers());
+    meters.bytes("limit", "The limit, or -1", a -> shown(a.stats().limitBytes()));
+    if (isPool) {
+      meters.bytes("held", "All that is taken from the backend", a -> a.stats().heldBytes());
+      meters.bytes("held.peak", "The most that was ever held", a -> a.stats().peakHeldBytes());
+      meters.bytes("cached", "Held memory that is kept for reuse", a -> a.stats().cachedBytes());
+      meters.bytes("pending", "Closed buffers that wait on a queue", a -> a.stats().pendingBytes());
+      meters.counter(
+          "backend.calls", null, "Calls to take or return memory", a -> a.stats().backendCalls());
+    }
+  }
+
+  static void ofBudget(Binding binding, Budget budget) {
+    Meters<Budget> meters = new Meters<>(binding, "cistern.budget.", budget, binding.tags);
+    meters.bytes("used", "All that is charged to the budget", Budget::usedBytes);
+    meters.bytes("limit", "The limit, or -1", b -> shown(b.limitBytes()));
+    meters.bytes("granted", "What an outside parent has granted", Budget::grantedBytes);
+  }
+
+  static void ofStore(Binding binding, SpillStore store) {
+    Meters<SpillStore> meters = new Meters<>(binding, "cistern.store.", store, binding.tags);
+    meters.gauge("spillables", null, "The open spillables", s -> s.stats().spillables());
+    meters.bytes("live", "Their sizes, wherever they are", s -> s.stats().liveBytes());
+    meters.bytes("disk", "The data in the spill file", s -> s.stats().diskBytes());
+    String leases = "Leases, by whether their data was in its tier";
+    meters.tagged("result", "hit").counter("leases", null, leases, s -> s.stats().hits());
+    meters.tagged("result", "miss").counter("leases", null, leases, s -> s.stats().misses());
+    for (int index = 0; index < store.stats().residentBytes().size(); index++) {
+      int tier = index;
+      Meters<SpillStore> inTier = meters.tagged("tier", Integer.toString(tier));
+      inTier.bytes("resident", "The data in a tier", s -> s.stats().residentBytes().get(tier));
+      inTier.bytes("leased", "What leases keep there", s -> s.stats().leasedBytes().get(tier));
+    }
+    for (Step step : Step.values()) {
+      Meters<SpillStore> ofStep = meters.tagged("step", step.name().toLowerCase(Locale.ROOT));
+      ofStep.timer(
+          "steps",
+          "The steps that succeeded",
+          s -> s.stats().count(step),
+          s -> s.stats().time(step).toNanos());
+      ofStep.counter("processed", BYTES, "The data of those steps", s -> s.stats().bytes(step));
+    }
+  }
+
+  private static long shown(long limitBytes) {
+    return limitBytes == Long.MAX_VALUE ? NO_LIMIT : limitBytes;
+  }
+
+  private Meters<T> tagged(String key, String value) {
+    return new Meters<>(binding, prefix, subject, tags.and(key, value));
+  }
+
+  private void bytes(String name, String meaning, ToLongFunction<T> figure) {
+    gauge(name, BYTES, meaning, figure);
+  }
+
+  private void gauge(String name, @Nullable String unit, String meaning, ToLongFunction<T> figure) {
+    binding.add(
+        Gauge.builder(prefix + name, subject, it -> (double) figure.applyAsLong(it))
+                .baseUnit(unit)
+                .description(meaning)
+                .tags(tags)
+            ::register);
+  }
+
+  private void counter(
+      String name, @Nullable String unit, String meaning, ToLongFunction<T> figure) {
+    binding.add(
+        FunctionCounter.builder(prefix + name, subject, it -> (double) figure.applyAsLong(it))
+                .baseUnit(unit)
+                .description(meaning)
+                .tags(tags)
+            ::register);
+  }
+
+  private void timer(
+      String name, String meaning, ToLongFunction<T> count, ToLongFunction<T> nanos) {
+    binding.add(
+        FunctionTimer.builder(
+                    prefix + name,
+                    subject,
+                    count,
+                    it -> (double) nanos.applyAsLong(it),
+                    TimeUnit.NANOSECONDS)
+                .description(meaning)
+                .tags(tags)
+            ::register);
+  }
+}
