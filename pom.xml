@@ -268,6 +268,8 @@
               <execution>
                 <id>default-testCompile</id>
                 <configuration>
+                  <!-- As they run. -->
+                  <useModulePath>false</useModulePath>
                   <compilerArgs combine.children="append">
                     <arg>${errorprone} -Xep:NullAway:OFF</arg>
                     <!-- Tests hold buffers in try blocks just to keep them open, and close them early on purpose. -->

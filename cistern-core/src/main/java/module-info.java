@@ -7,6 +7,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 @SuppressWarnings("module") // The backends are built after this.
 module dev.cistern {
+  requires jdk.jfr;
   requires static org.jspecify;
 
   exports dev.cistern;

@@ -82,11 +82,15 @@ public sealed interface Allocator extends AutoCloseable permits MemoryPool, Pool
   /// Returns the current figures.
   Stats stats();
 
+  /// Returns text for people: the figures, each owner's live bytes and buffers, and where sampled
+  /// buffers were allocated. It works after a close too. Its form may change.
+  String dump();
+
   /// Ends this allocator and its children. Buffers that are still live stay valid, and their memory
   /// goes back as they close.
   ///
-  /// @throws IllegalStateException if buffers are still live, with their count and bytes by owner;
-  ///   or if this allocator was already closed
+  /// @throws IllegalStateException if buffers are still live, with their count and bytes by owner,
+  ///   and the stacks of sampled ones; or if this allocator was already closed
   @Override
   void close();
 }

@@ -126,7 +126,8 @@ public sealed interface MemoryBuffer extends AutoCloseable permits Handle {
 
   /// Closes this reference, and frees the memory if it was the last.
   ///
-  /// @throws IllegalStateException if this reference is already closed
+  /// @throws IllegalStateException if this reference is already closed; or if the pool is in debug
+  ///   mode and finds a guard overwritten, in which case the memory is freed all the same
   @Override
   void close();
 }

@@ -5,6 +5,7 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
+import dev.cistern.pool.engine.Diagnostics;
 import dev.cistern.pool.engine.Ledger;
 import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.engine.PoolResource;
@@ -41,6 +42,9 @@ public final class MemoryPool implements Allocator {
   }
 
   /// Starts to describe a pool of `resource`'s memory.
+  ///
+  /// @throws IllegalArgumentException if `cistern.sampleStacks` or `cistern.debug` is set to
+  ///   something that makes no sense
   public static Builder builder(MemoryResource resource) {
     return new Builder(Objects.requireNonNull(resource));
   }
@@ -161,6 +165,11 @@ public final class MemoryPool implements Allocator {
   }
 
   @Override
+  public String dump() {
+    return pool.root().dump();
+  }
+
+  @Override
   public void close() {
     pool.root().close();
   }
@@ -181,6 +190,7 @@ public final class MemoryPool implements Allocator {
     private Strategy strategy = Strategy.auto();
     private long idleNanos;
     private boolean preallocate;
+    private Diagnostics diagnostics = Diagnostics.byDefault();
     private @Nullable MemoryResource slabStateMemory;
 
     private Builder(MemoryResource resource) {
@@ -259,6 +269,26 @@ public final class MemoryPool implements Allocator {
       return preallocate();
     }
 
+    /// Keeps the stack and the time of one allocation in `every`, chosen at random: 1 for all, and
+    /// 0 for none. They appear in leak reports and in [Allocator#dump()], and a sampled buffer that
+    /// is dropped without a close is logged. The default is the system property
+    /// `cistern.sampleStacks`, or else 0.
+    ///
+    /// @throws IllegalArgumentException if `every` is negative
+    public Builder sampleStacks(int every) {
+      Bytes.requireNonNegative(every, "The interval");
+      diagnostics = new Diagnostics(every, diagnostics.isDebugging());
+      return this;
+    }
+
+    /// Sets whether to catch misuse of raw addresses, at some cost in time and memory. Each buffer
+    /// then has a guard at each end, which its close checks, and freed memory is filled with
+    /// `0xFF`. The default is the system property `cistern.debug`, or else false.
+    public Builder debug(boolean isDebugging) {
+      diagnostics = new Diagnostics(diagnostics.sampleEvery(), isDebugging);
+      return this;
+    }
+
     /// Returns a new pool. Unless it is preallocated, it takes no memory until it is asked for
     /// some.
     ///
@@ -268,7 +298,14 @@ public final class MemoryPool implements Allocator {
     public MemoryPool build() {
       Ledger ledger = new Ledger(name, limitBytes, budget == null ? null : budget.ledger);
       return new MemoryPool(
-          new Pool(resource, ledger, strategy.scheme, idleNanos, preallocate, slabStateMemory));
+          new Pool(
+              resource,
+              ledger,
+              strategy.scheme,
+              idleNanos,
+              preallocate,
+              slabStateMemory,
+              diagnostics));
     }
   }
 }

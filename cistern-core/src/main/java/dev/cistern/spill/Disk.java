@@ -43,6 +43,7 @@ final class Disk implements AutoCloseable {
   /// Gives the copy's entry a record on disk, or changes nothing.
   void write(Copy source) throws InterruptedException {
     long startNanos = System.nanoTime();
+    Moves.Move move = Moves.start(true);
     Entry entry = source.entry;
     long[] extents = catalog.takeFileSpace(entry.byteSize);
     if (extents == null) {
@@ -63,12 +64,14 @@ final class Disk implements AutoCloseable {
         catalog.giveFileSpace(extents);
       }
     }
+    move.finish(catalog, entry, source.tier, null);
     catalog.meter.record(Step.DISK_WRITE, entry.byteSize, startNanos);
   }
 
   /// Fills a copy from its entry's record. Host memory is checked by the caller as it arrives.
   void read(DiskRecord record, Copy target) throws InterruptedException {
     long startNanos = System.nanoTime();
+    Moves.Move move = Moves.start(false);
     try {
       if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
@@ -83,6 +86,7 @@ final class Disk implements AutoCloseable {
     } catch (IOException fault) {
       throw failed("read " + target.entry + " from", fault);
     }
+    move.finish(catalog, target.entry, null, target.tier);
     catalog.meter.record(Step.DISK_READ, target.entry.byteSize, startNanos);
   }
 

@@ -45,8 +45,10 @@ final class Mover {
     Copy source = entry.fastest();
     long startNanos = System.nanoTime();
     if (source != null) {
-      copy(source, target);
       Step step = source.tier.index < tier.index ? Step.COPY_DOWN : Step.COPY_UP;
+      Moves.Move move = Moves.start(step == Step.COPY_DOWN);
+      copy(source, target);
+      move.finish(catalog, entry, source.tier, tier);
       catalog.meter.record(step, entry.byteSize, startNanos);
     } else if (entry.onDisk != null) {
       Objects.requireNonNull(disk).read(entry.onDisk, target);

@@ -54,6 +54,7 @@ final class Staging {
             .name("staging for " + device)
             .limit(MOST_PINNED_BYTES)
             .strategy(Strategy.regions())
+            .debug(false)
             .build();
   }
 

@@ -5,11 +5,12 @@ import dev.cistern.internal.Figures;
 import dev.cistern.pool.Budget;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.pool.Strategy;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /// An allocator's pools: one for each kind of memory that was asked for, each under its heap's
@@ -22,16 +23,14 @@ final class Pools {
 
   private final String name;
   private final Budget whole;
-  private final Strategy strategy;
-  private final Duration idleTime;
+  private final Consumer<MemoryPool.Builder> settings;
   private final Meter meter = new Meter();
   private final Map<VulkanMemory, Member> members = new LinkedHashMap<>();
   private boolean isClosed;
 
-  Pools(VulkanDevice device, Budget whole, Strategy strategy, Duration idleTime) {
+  Pools(VulkanDevice device, Budget whole, Consumer<MemoryPool.Builder> settings) {
     this.whole = whole;
-    this.strategy = strategy;
-    this.idleTime = idleTime;
+    this.settings = settings;
     name = whole.name();
     heapBudgets =
         IntStream.range(0, device.driver.facts().heapBytes().size())
@@ -39,14 +38,27 @@ final class Pools {
             .toList();
   }
 
-  synchronized Member of(VulkanMemory memory) {
-    requireOpen();
-    return members.computeIfAbsent(memory, this::newMember);
+  Member of(VulkanMemory memory) {
+    synchronized (this) {
+      requireOpen();
+      if (members.containsKey(memory)) {
+        return members.get(memory);
+      }
+    }
+    MemoryPool.Builder builder = builderFor(memory);
+    synchronized (this) {
+      requireOpen();
+      return members.computeIfAbsent(memory, _ -> new Member(builder.build(), memory.type.heap()));
+    }
   }
 
   synchronized List<Member> all() {
     requireOpen();
     return List.copyOf(members.values());
+  }
+
+  String dump() {
+    return everyPool().stream().map(MemoryPool::dump).collect(Collectors.joining("\n"));
   }
 
   Stats stats() {
@@ -85,15 +97,17 @@ final class Pools {
     return members.values().stream().map(Member::pool).toList();
   }
 
-  private Member newMember(VulkanMemory memory) {
-    MemoryPool pool =
-        MemoryPool.builder(memory.meteredBy(meter))
-            .name(name + " " + memory.kind)
-            .budget(heapBudgets.get(memory.type.heap()))
-            .strategy(memory.kind.isForTargets() ? Strategy.passThrough() : strategy)
-            .releaseIdleAfter(idleTime)
-            .build();
-    return new Member(pool, memory.type.heap());
+  /// Guards need a `VkBuffer` to be written through, and room that a dedicated block cannot give.
+  private MemoryPool.Builder builderFor(VulkanMemory memory) {
+    MemoryPool.Builder builder = MemoryPool.builder(memory.meteredBy(meter));
+    settings.accept(builder);
+    if (memory.kind.isForTargets()) {
+      builder.strategy(Strategy.passThrough());
+    }
+    if (memory.kind.isForTargets() || memory.type.usageFlags() == 0) {
+      builder.debug(false);
+    }
+    return builder.name(name + " " + memory.kind).budget(heapBudgets.get(memory.type.heap()));
   }
 
   private void requireOpen() {

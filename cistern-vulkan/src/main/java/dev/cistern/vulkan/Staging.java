@@ -32,6 +32,7 @@ final class Staging implements AutoCloseable {
             .limit(TOTAL_BYTES)
             .strategy(Strategy.regions())
             .preallocate()
+            .debug(false)
             .build();
   }
 

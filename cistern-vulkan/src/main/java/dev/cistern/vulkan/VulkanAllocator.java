@@ -6,14 +6,13 @@ import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.Budget;
-import dev.cistern.pool.Strategy;
+import dev.cistern.pool.MemoryPool;
 import dev.cistern.vulkan.VulkanDevice.Holding;
-import java.time.Duration;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /// Serves each request from the memory type that suits its [Purpose] best, and from the next when
@@ -39,7 +38,7 @@ public final class VulkanAllocator implements AutoCloseable {
         builder.budget == null
             ? Budget.of(name, builder.limitBytes)
             : builder.budget.child(name, builder.limitBytes);
-    pools = new Pools(device, whole, builder.strategy, builder.idleTime);
+    pools = new Pools(device, whole, builder.settings);
   }
 
   /// Starts to describe an allocator of a device's memory.
@@ -119,6 +118,11 @@ public final class VulkanAllocator implements AutoCloseable {
   /// Returns the figures of all the pools together.
   public Stats stats() {
     return pools.stats();
+  }
+
+  /// Returns each pool's [Allocator#dump()].
+  public String dump() {
+    return pools.dump();
   }
 
   /// Gives back every block in which nothing is live or pending, and returns their size.
@@ -207,8 +211,7 @@ public final class VulkanAllocator implements AutoCloseable {
     private String name;
     private long limitBytes = Long.MAX_VALUE;
     private @Nullable Budget budget;
-    private Strategy strategy = Strategy.auto();
-    private Duration idleTime = ChronoUnit.FOREVER.getDuration();
+    private Consumer<MemoryPool.Builder> settings = _ -> {};
     private long dedicatedAboveBytes = DEDICATED_ABOVE_BYTES;
 
     private Builder(VulkanDevice device) {
@@ -237,21 +240,11 @@ public final class VulkanAllocator implements AutoCloseable {
       return this;
     }
 
-    /// Sets each pool's strategy. By default it is [Strategy#auto()].
-    public Builder strategy(Strategy strategy) {
-      this.strategy = Objects.requireNonNull(strategy);
-      return this;
-    }
-
-    /// Sets how long a block may lie empty before it goes back by itself. By default it stays until
-    /// a trim, or until its room is needed.
-    ///
-    /// @throws IllegalArgumentException if `idleTime` is negative
-    public Builder releaseIdleAfter(Duration idleTime) {
-      if (idleTime.isNegative()) {
-        throw new IllegalArgumentException("The idle time is negative: " + idleTime);
-      }
-      this.idleTime = idleTime;
+    /// Has `settings` called on the builder of each pool, for its strategy, idle time or
+    /// diagnostics. The name and the budget are this allocator's to set. Pools are made as they are
+    /// needed, and for types that may never be used, so do not preallocate them.
+    public Builder eachPool(Consumer<MemoryPool.Builder> settings) {
+      this.settings = Objects.requireNonNull(settings);
       return this;
     }
 

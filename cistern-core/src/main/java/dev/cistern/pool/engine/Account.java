@@ -182,6 +182,14 @@ final class Account implements Constraint, Payer {
     return new Tally(seen & BYTE_MASK, Math.max(0, (seen >>> BYTE_BITS) + carriedBuffers.get()));
   }
 
+  /// Returns the name under which the root's [#holders] lists a buffer of this account.
+  String labelOf(@Nullable String owner) {
+    if (parent == null) {
+      return owner == null ? name : owner;
+    }
+    return parent.labelOf(owner == null ? name : name + "/" + owner);
+  }
+
   /// Divides this account's `live` among those who hold it: `owner`, `child`, `child/owner`, and
   /// this account's own name for the rest.
   Map<String, Tally> holders(Tally live) {

@@ -50,7 +50,11 @@ public final class Admission {
   public @Nullable Denial attempt(Consumer<List<MemoryBuffer>> keeper, @Nullable Claim outer)
       throws InterruptedException {
     this.keeper = keeper;
-    return press(outer);
+    Denial denial = press(outer);
+    if (denial == null) {
+      observe();
+    }
+    return denial;
   }
 
   @Nullable Denial attempt() throws InterruptedException {
@@ -73,6 +77,7 @@ public final class Admission {
 
   /// Zeroes those handles that ask for it, and gives all of them out.
   List<MemoryBuffer> finish() {
+    observe();
     try {
       for (int index = 0; index < placed.size(); index++) {
         if (requests.get(index).isZeroed()) {
@@ -83,6 +88,12 @@ public final class Admission {
     } catch (RuntimeException | Error fault) {
       Each.despiteFaults(placed, Handle::freeMemory);
       throw fault;
+    }
+  }
+
+  private void observe() {
+    for (int index = 0; index < placed.size(); index++) {
+      pool.observer.allocated(placed.get(index), requests.get(index).byteAlignment());
     }
   }
 
@@ -111,7 +122,7 @@ public final class Admission {
           && urgency == Urgency.NOW
           && !shortage.isFinal()
           && !(shortage.in() instanceof Account)
-          && pool.pending.awaitOldest(lastBatch));
+          && pool.pending.awaitOldest(lastBatch, totalBytes));
       return shortage;
     }
 

@@ -30,6 +30,7 @@ final class Backend implements Constraint {
   final boolean hasAddresses;
   final long defaultAlignment;
   final BlockRules blockRules;
+  final Recorder recorder;
 
   private final AtomicLong heldBytes = new AtomicLong();
   private final AtomicLong peakHeldBytes = new AtomicLong();
@@ -46,6 +47,7 @@ final class Backend implements Constraint {
   Backend(MemoryResource resource, Ledger ledger, BlockRules rules) {
     this.resource = resource;
     this.ledger = ledger;
+    recorder = Recorder.ofPool(ledger.name());
     isHostAccessible = resource.isHostAccessible();
     hasAddresses = resource.hasAddresses();
     defaultAlignment = Bytes.requireAlignment(resource.defaultAlignment());
@@ -255,16 +257,19 @@ final class Backend implements Constraint {
 
   private void settleCharge(long bytes, boolean taken) {
     if (taken) {
-      peakHeldBytes.accumulateAndGet(heldBytes.addAndGet(bytes), Math::max);
+      long nowBytes = heldBytes.addAndGet(bytes);
+      peakHeldBytes.accumulateAndGet(nowBytes, Math::max);
+      recorder.took(bytes, nowBytes);
     } else {
       ledger.refund(bytes);
     }
   }
 
   private void noteReturned(long bytes) {
-    heldBytes.addAndGet(-bytes);
+    long nowBytes = heldBytes.addAndGet(-bytes);
     returnedBytes.addAndGet(bytes);
     ledger.refund(bytes);
+    recorder.gaveBack(bytes, nowBytes);
   }
 
   private void requireAsAsked(Block block, long byteSize, long byteAlignment) {

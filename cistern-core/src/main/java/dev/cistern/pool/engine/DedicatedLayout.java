@@ -11,7 +11,7 @@ final class DedicatedLayout implements Layout {
   private final AtomicLong placedBytes = new AtomicLong();
   private final AtomicLong placedBuffers = new AtomicLong();
 
-  final class OwnBlock extends Home {
+  private final class OwnBlock extends Home {
     private final Backend.Grant grant;
 
     private OwnBlock(Backend.Grant grant) {
@@ -31,6 +31,11 @@ final class DedicatedLayout implements Layout {
     @Override
     long reservedBytesOf(Handle handle) {
       return grant.byteSize();
+    }
+
+    @Override
+    boolean isOwnBlock() {
+      return true;
     }
 
     @Override

@@ -4,7 +4,7 @@ package dev.cistern.pool.engine;
 public final class Faults {
   private Faults() {}
 
-  public static void log(String what, RuntimeException fault) {
+  public static void log(String what, Throwable fault) {
     System.getLogger("dev.cistern").log(System.Logger.Level.WARNING, what, fault);
   }
 }

@@ -73,6 +73,11 @@ public final class Handle extends Home implements MemoryBuffer {
     return leaveSole(OPEN + REFERENCE);
   }
 
+  /// Has a handle that is not given out yet close by way of [#freeMemory()].
+  void forgoSole() {
+    boolean _ = leaveSole(OPEN);
+  }
+
   void placeAt(Home home, long position, int ticket) {
     this.home = home;
     this.position = position;
@@ -204,15 +209,13 @@ public final class Handle extends Home implements MemoryBuffer {
   @Override
   public boolean isOwner() {
     requireOpen();
-    return !(home instanceof Handle || home instanceof Loan);
+    return isAllocation();
   }
 
   @Override
   public boolean isDedicated() {
     requireOpen();
-    return owner().home instanceof Loan loan
-        ? loan.isDedicated()
-        : owner().home instanceof DedicatedLayout.OwnBlock;
+    return owner().home.isOwnBlock();
   }
 
   @Override
@@ -354,6 +357,9 @@ public final class Handle extends Home implements MemoryBuffer {
 
   /// Frees the memory of a handle that has no reference left, or that was never given out.
   void freeMemory() {
+    if (Observer.isToldOfFree(this) && isAllocation()) {
+      pool().observer.freed(this);
+    }
     refund();
     if (queues == null || byteSize == 0) {
       home.free(this);
@@ -395,6 +401,10 @@ public final class Handle extends Home implements MemoryBuffer {
   @Override
   void free(Handle slice) {
     dropReference();
+  }
+
+  private boolean isAllocation() {
+    return !(home instanceof Handle || home instanceof Loan);
   }
 
   private boolean leaveSole(int next) {

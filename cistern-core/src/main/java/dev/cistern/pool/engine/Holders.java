@@ -45,6 +45,14 @@ final class Holders {
             new Holders(closed.holders(live)).list(MOST_KEPT));
   }
 
+  /// Words every holder of an account's buffers, a line each.
+  static String lines(Account account, Tally live) {
+    return account.holders(live).entrySet().stream()
+        .sorted(LARGEST_FIRST)
+        .map(holder -> "\n  " + word(holder))
+        .collect(Collectors.joining());
+  }
+
   boolean isEmpty() {
     return largestFirst.isEmpty();
   }
@@ -63,7 +71,7 @@ final class Holders {
     return unnamed > 0 ? named + ", and " + unnamed + " more" : named;
   }
 
-  private static String word(Map.Entry<String, Tally> holder) {
+  static String word(Map.Entry<String, Tally> holder) {
     Tally tally = holder.getValue();
     return holder.getKey()
         + " "

@@ -13,6 +13,11 @@ abstract class Home {
   /// Returns the size of all that is set aside for a live handle of this home.
   abstract long reservedBytesOf(Handle handle);
 
+  /// Tells whether a handle of this home has its block to itself.
+  boolean isOwnBlock() {
+    return false;
+  }
+
   /// See [Port#holeOf].
   @Nullable Hole holeOf(Handle handle) {
     return null;

@@ -65,7 +65,9 @@ final class Ladder {
       shortage =
           backend.ledger.withRelief(
               () -> growUnlessOverdrawn(handle, byteAlignment, in, leastHeldBytes));
-    } while (shortage != null && effort == Effort.FENCES && pending.awaitOldest(lastBatch));
+    } while (shortage != null
+        && effort == Effort.FENCES
+        && pending.awaitOldest(lastBatch, byteSize));
     return shortage;
   }
 

@@ -17,7 +17,8 @@ final class Loan extends Home {
     this.isReadOnly = isReadOnly;
   }
 
-  boolean isDedicated() {
+  @Override
+  boolean isOwnBlock() {
     return lent.isDedicated();
   }
 

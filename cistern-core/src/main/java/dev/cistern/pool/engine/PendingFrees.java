@@ -78,6 +78,7 @@ final class PendingFrees {
     }
   }
 
+  private final Recorder recorder;
   private final boolean isDeviceOnly;
   private final Function<Queues, Line> newLine;
   private final Map<Queues, Line> lines = new HashMap<>();
@@ -87,6 +88,7 @@ final class PendingFrees {
   private volatile boolean empty = true;
 
   PendingFrees(Backend backend) {
+    recorder = backend.recorder;
     isDeviceOnly = !backend.isHostAccessible;
     newLine = queues -> new Line(queues, backend.defaultAlignment);
   }
@@ -119,9 +121,7 @@ final class PendingFrees {
       if (empty) {
         empty = false;
       }
-      if (queues.isOneOrder()
-          && isDeviceOnly
-          && !(handle.home instanceof DedicatedLayout.OwnBlock)) {
+      if (queues.isOneOrder() && isDeviceOnly && !handle.home.isOwnBlock()) {
         line.reusable.add(closed, handle.byteSize());
       }
       if (queues.mayFenceLater() && batch.buffers.size() < BATCH_BUFFERS) {
@@ -201,15 +201,18 @@ final class PendingFrees {
   }
 
   /// Waits for the oldest batch whose queues work, and frees it. Returns false if none is as old as
-  /// `lastBatch`.
-  boolean awaitOldest(long lastBatch) {
+  /// `lastBatch`. The wait is recorded as one for `wantedBytes`.
+  boolean awaitOldest(long lastBatch, long wantedBytes) {
     for (Batch batch : oldestFirst(lastBatch, 1)) {
+      Events.Wait wait = Recorder.beginWait(wantedBytes);
       try {
         await(batch);
         collect();
         return true;
       } catch (RuntimeException fault) {
         report(batch.line, fault);
+      } finally {
+        recorder.endWait(wait);
       }
     }
     return false;

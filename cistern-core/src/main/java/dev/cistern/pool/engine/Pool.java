@@ -21,8 +21,10 @@ public final class Pool {
   final Ladder ladder;
   final Reclaimers reclaimers;
   final Injection injection;
+  final Observer observer;
   final @Nullable SlabState slabState;
 
+  private final Layout unguarded;
   private final Upkeep upkeep;
   private final WaitingLine line;
   private final PoolAllocator root;
@@ -35,13 +37,17 @@ public final class Pool {
       Scheme scheme,
       long idleNanos,
       boolean preallocate,
-      @Nullable MemoryResource slabStateMemory) {
+      @Nullable MemoryResource slabStateMemory,
+      Diagnostics diagnostics) {
     backend = new Backend(resource, ledger, scheme.blockRules);
     slabState = preallocate ? Preallocation.take(backend, scheme, slabStateMemory) : null;
     line = ledger.line;
-    layout = scheme.layoutFor(this);
+    unguarded = scheme.layoutFor(this);
+    layout = guardedIf(diagnostics, unguarded);
     dedicated =
-        preallocate || layout instanceof DedicatedLayout ? layout : new DedicatedLayout(this);
+        preallocate || unguarded instanceof DedicatedLayout
+            ? layout
+            : guardedIf(diagnostics, new DedicatedLayout(this));
     empties = new EmptyBuffers(this);
     pending = new PendingFrees(backend);
     upkeep = new Upkeep(this, backend, layout, pending, preallocate ? Upkeep.NEVER : idleNanos);
@@ -49,7 +55,9 @@ public final class Pool {
     reclaimers = new Reclaimers(this, upkeep.growth);
     injection = new Injection(ledger.name());
     root = new PoolAllocator(this, new Account(ledger.name(), ledger.limitBytes(), null));
+    observer = new Observer(backend.recorder, root.account, diagnostics.sampleEvery());
     ledger.join(upkeep);
+    Recorder.enrol(this);
   }
 
   public PoolAllocator root() {
@@ -60,12 +68,14 @@ public final class Pool {
   /// because caches are then suspended.
   public MemoryBuffer allocate(long byteSize) {
     Handle handle = isWatched() ? null : layout.takeQuickly(byteSize);
-    return (handle != null ? handle : root.takeSlowly(byteSize, 1)).published();
+    return observer
+        .allocated(handle != null ? handle : root.takeSlowly(byteSize, 1), 1)
+        .published();
   }
 
   /// Returns how each superblock is used, or null if the strategy is not slabs.
   public @Nullable SlabCensus slabCensus() {
-    return layout instanceof SlabLayout slabs ? slabs.census() : null;
+    return unguarded instanceof SlabLayout slabs ? slabs.census() : null;
   }
 
   /// Returns where the slabs' state is, or 0 if they are not shared.
@@ -133,6 +143,7 @@ public final class Pool {
 
   /// Waits for the queues of closed buffers, and gives back all that is not live.
   void close() {
+    Recorder.dismiss(this);
     upkeep.close();
     try {
       pending.awaitAll();
@@ -147,6 +158,10 @@ public final class Pool {
 
   Tally live(Account account) {
     return account.isRoot() ? placed().minus(pending.tally()) : account.live();
+  }
+
+  private Layout guardedIf(Diagnostics diagnostics, Layout plain) {
+    return diagnostics.isDebugging() ? new GuardedLayout(this, plain) : plain;
   }
 
   private Tally placed() {

@@ -20,6 +20,9 @@ import org.jspecify.annotations.Nullable;
 /// A buffer is placed first and charged to its quotas second. The other order would let a request
 /// that the pool then refuses take, for a while, the quota of one that fits.
 public final class PoolAllocator implements Allocator {
+  private static final int SITES_IN_A_LEAK = 5;
+  private static final int SITES_IN_A_DUMP = 100;
+
   final Pool pool;
   final Account account;
   private final @Nullable Queues queues;
@@ -41,7 +44,7 @@ public final class PoolAllocator implements Allocator {
 
   @Override
   public MemoryBuffer allocate(long byteSize) {
-    return take(byteSize, 1).published();
+    return takeObserved(byteSize, 1).published();
   }
 
   @Override
@@ -79,16 +82,9 @@ public final class PoolAllocator implements Allocator {
   @Override
   public @Nullable MemoryBuffer tryAllocate(long byteSize) {
     Handle handle = takeQuickly(byteSize);
-    if (handle != null) {
-      return handle.published();
-    }
-    handle = newHandle(byteSize);
-    Shortage shortage = admit(handle, 1, pool.layout, null, Effort.OTHER_POOLS);
-    if (shortage != null && Credit.couldEase(shortage)) {
-      return new Admission(this, List.of(Request.of(byteSize)), Urgency.BACKGROUND)
-          .onCredit(shortage);
-    }
-    return shortage == null ? handle.published() : null;
+    return handle != null
+        ? pool.observer.allocated(handle, 1).published()
+        : trySlowly(Request.of(byteSize));
   }
 
   @Override
@@ -98,11 +94,7 @@ public final class PoolAllocator implements Allocator {
             && request.owner().isEmpty()
             && request.byteAlignment() <= pool.backend.defaultAlignment;
     Handle handle = isPlain ? takeQuickly(request.byteSize()) : null;
-    if (handle != null) {
-      return finish(handle, request);
-    }
-    handle = newHandle(request.byteSize());
-    return admit(handle, request, Effort.OTHER_POOLS) == null ? finish(handle, request) : null;
+    return handle != null ? finish(handle, request) : trySlowly(request);
   }
 
   @Override
@@ -146,6 +138,16 @@ public final class PoolAllocator implements Allocator {
   }
 
   @Override
+  public String dump() {
+    return "%s: %s%s%s"
+        .formatted(
+            account,
+            stats(),
+            Holders.lines(account, pool.live(account)),
+            pool.observer.samples.describe(account, SITES_IN_A_DUMP));
+  }
+
+  @Override
   public void close() {
     if (viewClosed == null) {
       account.close();
@@ -165,7 +167,9 @@ public final class PoolAllocator implements Allocator {
       }
       Tally live = pool.live(account);
       if (live.buffers() > 0) {
-        throw new IllegalStateException(Holders.leakReport(account, live));
+        throw new IllegalStateException(
+            Holders.leakReport(account, live)
+                + pool.observer.samples.describe(account, SITES_IN_A_LEAK));
       }
     }
   }
@@ -182,8 +186,12 @@ public final class PoolAllocator implements Allocator {
     }
   }
 
+  Handle takeObserved(long byteSize, long byteAlignment) {
+    return pool.observer.allocated(take(byteSize, byteAlignment), byteAlignment);
+  }
+
   /// Returns a placed and charged handle, or throws the refusal.
-  Handle take(long byteSize, long byteAlignment) {
+  private Handle take(long byteSize, long byteAlignment) {
     Handle handle = byteAlignment <= pool.backend.defaultAlignment ? takeQuickly(byteSize) : null;
     return handle != null ? handle : takeSlowly(byteSize, byteAlignment);
   }
@@ -284,7 +292,17 @@ public final class PoolAllocator implements Allocator {
     return shortage != null ? shortage : chargeOrWithdraw(handle, owner, passed);
   }
 
-  private static Handle finish(Handle handle, Request request) {
+  private @Nullable MemoryBuffer trySlowly(Request request) {
+    Handle handle = newHandle(request.byteSize());
+    Shortage shortage = admit(handle, request, Effort.OTHER_POOLS);
+    if (shortage != null && Credit.couldEase(shortage)) {
+      return new Admission(this, List.of(request), Urgency.BACKGROUND).onCredit(shortage);
+    }
+    return shortage == null ? finish(handle, request) : null;
+  }
+
+  private Handle finish(Handle handle, Request request) {
+    pool.observer.allocated(handle, request.byteAlignment());
     if (request.isZeroed()) {
       try {
         Transfers.zero(handle);

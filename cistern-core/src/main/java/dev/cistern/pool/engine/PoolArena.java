@@ -54,7 +54,7 @@ final class PoolArena implements Arena {
   }
 
   private long takeFirst(long byteSize, long byteAlignment) {
-    Handle handle = allocator.take(byteSize, byteAlignment);
+    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
     long address = open(handle);
     first = handle;
     return address;
@@ -65,7 +65,7 @@ final class PoolArena implements Arena {
       later = new ArrayList<>();
     }
     later.ensureCapacity(later.size() + 1);
-    Handle handle = allocator.take(byteSize, byteAlignment);
+    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
     long address = open(handle);
     later.add(handle);
     return address;

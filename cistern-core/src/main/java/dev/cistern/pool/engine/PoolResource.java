@@ -64,7 +64,11 @@ public final class PoolResource implements MemoryResource {
     Request request = Request.of(byteSize).aligned(byteAlignment).ownedBy(OWNER);
     Part part = new Part(pool.root().newHandle(byteSize));
     // The upper pool may be serving a request that must not wait.
-    return pool.root().admit(part.buffer(), request, Effort.OTHER_POOLS) == null ? part : null;
+    if (pool.root().admit(part.buffer(), request, Effort.OTHER_POOLS) != null) {
+      return null;
+    }
+    pool.observer.lent(part.buffer(), byteAlignment);
+    return part;
   }
 
   @Override

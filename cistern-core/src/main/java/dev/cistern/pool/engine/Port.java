@@ -6,6 +6,7 @@ import dev.cistern.Request;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
+import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -159,10 +160,16 @@ public final class Port {
   /// counts as this allocator's own and as `owner`'s.
   public MemoryBuffer takeOver(MemoryBuffer buffer, String owner) {
     Handle heir = ((Handle) buffer).bequeath();
+    try {
+      allocator.pool.observer.freed(heir);
+    } finally {
+      // Or it could be collected first, and be reported as dropped.
+      Reference.reachabilityFence(buffer);
+    }
     if (heir.payer != null) {
       heir.payer.refundBelow(allocator.account, heir.byteSize());
     }
     allocator.account.attribute(heir, owner);
-    return heir.published();
+    return allocator.pool.observer.allocated(heir, 1).published();
   }
 }

@@ -11,6 +11,10 @@ import org.jspecify.annotations.Nullable;
 final class Queues {
   private final @Nullable DeviceQueue own;
   private final List<DeviceQueue> others;
+
+  /// What recordings call the own queue; 0 if there is none.
+  final long ownId;
+
   private final int hash;
   private final boolean ownRunsInOrder;
   private volatile boolean retired;
@@ -19,6 +23,7 @@ final class Queues {
     this.own = own;
     this.others = others;
     ownRunsInOrder = own != null && own.runsInOrder();
+    ownId = own == null ? 0 : Integer.toUnsignedLong(own.hashCode()) + 1;
     hash = 31 * Objects.hashCode(own) + others.hashCode();
   }
 

@@ -45,13 +45,17 @@ final class Refusal {
   static MemoryExhaustedException of(Denial denial) {
     Refusal refusal = inPool(denial);
     return refusal.exception(
-        refusal.asked(denial.allocator.account), refusal.reason(), refusal.held());
+        denial.allocator.pool.backend.recorder,
+        refusal.asked(denial.allocator.account),
+        refusal.reason(),
+        refusal.held());
   }
 
   static MemoryExhaustedException afterWaiting(Denial denial, Duration waited, boolean behind) {
     Refusal refusal = inPool(denial);
     String wait = " within " + Math.max(0, TimeUnit.MILLISECONDS.convert(waited)) + " ms";
     return refusal.exception(
+        denial.allocator.pool.backend.recorder,
         refusal.asked(denial.allocator.account)
             + wait
             + (behind ? ", behind an earlier request" : ""),
@@ -68,6 +72,7 @@ final class Refusal {
     Holders holders = new Holders(full.holders());
     Refusal refusal = new Refusal(byteSize, shortage, kind, figures, holders, obstacle);
     return refusal.exception(
+        Recorder.ofLimit(asker.name()),
         "Cannot reserve %s from budget \"%s\"".formatted(format(byteSize), asker.name()),
         refusal.reason(),
         format(usedBytes) + " of " + (kind == Reason.BUDGET ? "that" : "the budget") + " is used");
@@ -81,6 +86,7 @@ final class Refusal {
         new Holders(kind == Reason.BUDGET ? ((Ledger) shortage.in()).holders() : Map.of());
     Refusal refusal = new Refusal(byteSize, shortage, kind, figures, holders, null);
     return refusal.exception(
+        Recorder.ofLimit(own.name()),
         "Cannot preallocate %s for pool \"%s\"".formatted(format(byteSize), own.name()),
         refusal.reason(),
         refusal.held());
@@ -117,7 +123,8 @@ final class Refusal {
     return "Cannot allocate " + format(requestedBytes) + " from " + asker;
   }
 
-  private MemoryExhaustedException exception(String asked, Reason reason, String held) {
+  private MemoryExhaustedException exception(
+      Recorder recorder, String asked, Reason reason, String held) {
     Constraint in = shortage.in();
     long sufficientBytes = Bytes.saturatedSum(in.limitBytes(), shortage.missingBytes());
     if (kind == Reason.LIMIT || kind == Reason.BUDGET) {
@@ -146,7 +153,7 @@ final class Refusal {
     if (obstacle != null) {
       exception.initCause(obstacle);
     }
-    return exception;
+    return recorder.refused(exception);
   }
 
   private static String sentenceOf(RuntimeException fault) {

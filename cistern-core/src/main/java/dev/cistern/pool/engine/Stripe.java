@@ -129,6 +129,9 @@ final class Stripe extends SpinLocked {
       unlock();
     }
     handle.refund();
+    if (Recorder.recordsFrees()) {
+      pool.observer.freed(handle);
+    }
     pool.afterFree();
     return true;
   }

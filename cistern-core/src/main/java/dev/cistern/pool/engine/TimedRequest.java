@@ -22,6 +22,9 @@ final class TimedRequest {
   /// What older buffers left too little of in the last attempt, if that is known.
   private @Nullable Constraint keptOutBy;
 
+  /// Begun at the first sleep.
+  private Events.@Nullable Wait wait;
+
   /// `whole` is all that the errand could need of `allocator`.
   TimedRequest(PoolAllocator allocator, Admission whole, Errand errand) {
     this.allocator = allocator;
@@ -72,6 +75,9 @@ final class TimedRequest {
     } finally {
       line.leave(waiter);
       allocator.account.waiters.remove(Thread.currentThread());
+      if (wait != null) {
+        allocator.pool.backend.recorder.endWait(wait);
+      }
     }
   }
 
@@ -106,6 +112,7 @@ final class TimedRequest {
 
   private void sleep(long nanos) {
     requireOpen();
+    wait = wait != null ? wait : Recorder.beginWait(whole.totalBytes());
     LockSupport.parkNanos(this, nanos);
   }
 

@@ -1,0 +1,153 @@
+package dev.cistern.pool.engine;
+
+import dev.cistern.MemoryExhaustedException;
+import dev.cistern.internal.Figures;
+import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import jdk.jfr.FlightRecorder;
+import jdk.jfr.FlightRecorderListener;
+
+/// Writes one pool's [Events].
+///
+/// Until the JVM first records, asking an event whether it is enabled compiles to nothing.
+final class Recorder {
+  private static final Events.Allocate ALLOCATIONS = new Events.Allocate();
+  private static final Events.Free FREES = new Events.Free();
+  private static final Events.Commit COMMITS = new Events.Commit();
+  private static final Events.Release RELEASES = new Events.Release();
+  private static final AtomicLong LAST_POOL_ID = new AtomicLong();
+  private static final AtomicLong LAST_SEQUENCE = new AtomicLong();
+  private static final Map<Pool, Boolean> OPEN_POOLS = new WeakHashMap<>();
+
+  static {
+    // Adding the periodic event outright would start the recorder in every program.
+    FlightRecorder.addListener(
+        new FlightRecorderListener() {
+          @Override
+          public void recorderInitialized(FlightRecorder recorder) {
+            FlightRecorder.addPeriodicEvent(Events.Statistics.class, Recorder::recordStatistics);
+          }
+        });
+  }
+
+  private final String name;
+  private final long id;
+
+  private Recorder(String name, long id) {
+    this.name = name;
+    this.id = id;
+  }
+
+  static Recorder ofPool(String name) {
+    return new Recorder(name, LAST_POOL_ID.incrementAndGet());
+  }
+
+  /// For what has no pool, or none yet.
+  static Recorder ofLimit(String name) {
+    return new Recorder(name, 0);
+  }
+
+  static boolean recordsAllocations() {
+    return ALLOCATIONS.isEnabled();
+  }
+
+  static boolean recordsFrees() {
+    return FREES.isEnabled();
+  }
+
+  static void enrol(Pool pool) {
+    synchronized (OPEN_POOLS) {
+      OPEN_POOLS.put(pool, true);
+    }
+  }
+
+  static void dismiss(Pool pool) {
+    synchronized (OPEN_POOLS) {
+      OPEN_POOLS.remove(pool);
+    }
+  }
+
+  /// Returns the buffer's id, or 0 if nothing is recording.
+  long allocated(Handle handle, long byteAlignment, String owner) {
+    Events.Allocate event = new Events.Allocate();
+    if (!event.isEnabled()) {
+      return 0;
+    }
+    event.byteAlignment = byteAlignment;
+    event.address = handle.hasAddress() ? handle.position : 0;
+    return commit(event, handle, owner);
+  }
+
+  /// To be called before the memory can be had again, which keeps the sequence true.
+  void freed(Handle handle, long buffer, String owner) {
+    Events.Free event = new Events.Free();
+    event.buffer = buffer;
+    commit(event, handle, owner);
+  }
+
+  void took(long byteSize, long heldBytes) {
+    if (COMMITS.isEnabled()) {
+      commit(new Events.Commit(), byteSize, heldBytes);
+    }
+  }
+
+  void gaveBack(long byteSize, long heldBytes) {
+    if (RELEASES.isEnabled()) {
+      commit(new Events.Release(), byteSize, heldBytes);
+    }
+  }
+
+  /// Returns an event that has begun.
+  static Events.Wait beginWait(long byteSize) {
+    Events.Wait event = new Events.Wait();
+    event.byteSize = byteSize;
+    event.begin();
+    return event;
+  }
+
+  void endWait(Events.Wait event) {
+    event.commitFor(name, id);
+  }
+
+  MemoryExhaustedException refused(MemoryExhaustedException refusal) {
+    Events.Refused event = new Events.Refused();
+    event.byteSize = refusal.requestedBytes();
+    event.reason = refusal.reason().name();
+    event.message = String.valueOf(refusal.getMessage());
+    event.commitFor(name, id);
+    return refusal;
+  }
+
+  private long commit(Events.OfBuffer event, Handle handle, String owner) {
+    event.sequence = LAST_SEQUENCE.incrementAndGet();
+    event.byteSize = handle.byteSize();
+    event.owner = owner;
+    event.queue = handle.queues == null ? 0 : handle.queues.ownId;
+    event.commitFor(name, id);
+    return event.sequence;
+  }
+
+  private void commit(Events.OfHolding event, long byteSize, long heldBytes) {
+    event.byteSize = byteSize;
+    event.heldBytes = heldBytes;
+    event.commitFor(name, id);
+  }
+
+  private static void recordStatistics() {
+    List<Pool> pools;
+    synchronized (OPEN_POOLS) {
+      pools = List.copyOf(OPEN_POOLS.keySet());
+    }
+    for (Pool pool : pools) {
+      Figures figures = pool.figures(pool.root().account);
+      Events.Statistics event = new Events.Statistics();
+      event.liveBytes = figures.liveBytes();
+      event.heldBytes = figures.heldBytes();
+      event.liveBuffers = figures.liveBuffers();
+      event.limitBytes = figures.limitBytes();
+      event.commitFor(pool.backend.recorder.name, pool.backend.recorder.id);
+    }
+  }
+}

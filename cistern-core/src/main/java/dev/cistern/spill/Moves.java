@@ -1,0 +1,56 @@
+package dev.cistern.spill;
+
+import jdk.jfr.Category;
+import jdk.jfr.DataAmount;
+import jdk.jfr.Event;
+import jdk.jfr.Label;
+import jdk.jfr.Name;
+import org.jspecify.annotations.Nullable;
+
+/// What a store tells the flight recorder. Recordings must open in every later release, so a field
+/// may be added here, but none changed or removed.
+final class Moves {
+  private Moves() {}
+
+  /// Its code must name no subclass, or the recorder would fail to load that.
+  @Category("Cistern")
+  abstract static class Move extends Event {
+    @Label("Store")
+    String store = "";
+
+    @Label("Size")
+    @DataAmount
+    long byteSize;
+
+    @Label("From")
+    String from = "";
+
+    @Label("To")
+    String to = "";
+
+    /// A tier of null is the disk.
+    final void finish(Catalog catalog, Entry entry, @Nullable Tier source, @Nullable Tier target) {
+      if (isEnabled()) {
+        store = catalog.name;
+        byteSize = entry.byteSize;
+        from = source == null ? "disk" : source.toString();
+        to = target == null ? "disk" : target.toString();
+        commit();
+      }
+    }
+  }
+
+  @Name("dev.cistern.Spill")
+  @Label("Data Spilled")
+  static final class Spill extends Move {}
+
+  @Name("dev.cistern.Restore")
+  @Label("Data Restored")
+  static final class Restore extends Move {}
+
+  static Move start(boolean isDownwards) {
+    Move move = isDownwards ? new Spill() : new Restore();
+    move.begin();
+    return move;
+  }
+}

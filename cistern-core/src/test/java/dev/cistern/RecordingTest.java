@@ -1,0 +1,189 @@
+package dev.cistern;
+
+import static dev.cistern.testing.Sizes.GIB;
+import static dev.cistern.testing.Sizes.MIB;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.cistern.host.Host;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.spill.SpillStore;
+import dev.cistern.spill.Spillable;
+import dev.cistern.testing.FakeMemory;
+import dev.cistern.testing.FakeQueue;
+import dev.cistern.testing.Threads;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import jdk.jfr.Recording;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordingFile;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The names and fields here are those of recordings that users keep. None may change. */
+final class RecordingTest {
+  private final Recording recording = new Recording();
+
+  @TempDir Path folder;
+
+  @BeforeEach
+  void enable() {
+    Stream.of("Allocate", "Free", "Commit", "Release", "Wait", "Refusal", "Spill", "Restore")
+        .forEach(name -> recording.enable("dev.cistern." + name));
+    recording.enable("dev.cistern.Statistics").with("period", "endChunk");
+  }
+
+  @AfterEach
+  void end() {
+    recording.close();
+  }
+
+  @Test
+  void eachAllocationAndFreeIsRecordedOnceAndPaired() throws IOException {
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).name("recorded").build();
+        Allocator task = pool.child("task", MIB);
+        Allocator onQueue = task.on(new FakeQueue())) {
+      MemoryBuffer small = pool.allocate(5);
+      MemoryBuffer large = pool.allocate(2 * MIB);
+      recording.start();
+      MemoryBuffer plain = pool.allocate(100);
+      long address = plain.address();
+      MemoryBuffer slice = plain.slice(1, 1);
+      plain.close();
+      onQueue.allocate(Request.of(200).aligned(512).ownedBy("index")).close();
+      slice.close();
+      small.close();
+      large.close();
+
+      List<RecordedEvent> allocations = stopAndRead("Allocate", "recorded");
+      assertThat(allocations)
+          .extracting(
+              event -> event.getLong("byteSize"),
+              event -> event.getLong("byteAlignment"),
+              event -> event.getString("owner"),
+              event -> event.getLong("queue") != 0)
+          .containsExactly(
+              tuple(100L, 64L, "recorded", false), tuple(200L, 512L, "task/index", true));
+      assertThat(allocations.getFirst().getLong("address")).isEqualTo(address);
+      assertThat(allocations.getFirst().getStackTrace().getFrames())
+          .anyMatch(frame -> frame.getMethod().getName().startsWith("eachAllocation"));
+      assertThat(read("Free", "recorded"))
+          .extracting(event -> event.getLong("byteSize"), event -> event.getLong("buffer"))
+          .containsExactly(
+              tuple(200L, allocations.getLast().getLong("sequence")),
+              tuple(100L, allocations.getFirst().getLong("sequence")),
+              tuple(5L, 0L),
+              tuple(2 * MIB, 0L));
+    }
+  }
+
+  @Test
+  void inTheirSequenceRacingThreadsNeverShareAnAddress() throws Exception {
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).name("raced").build()) {
+      recording.start();
+      Threads.together(4, _ -> IntStream.range(0, 3000).forEach(_ -> pool.allocate(64).close()));
+    }
+    List<RecordedEvent> events = new ArrayList<>(stopAndRead("Allocate", "raced"));
+    events.addAll(read("Free", "raced"));
+    events.sort(Comparator.comparingLong(event -> event.getLong("sequence")));
+    Map<Long, Long> live = new HashMap<>();
+    for (RecordedEvent event : events) {
+      if (event.hasField("address")) {
+        assertThat(live).doesNotContainValue(event.getLong("address"));
+        live.put(event.getLong("sequence"), event.getLong("address"));
+      } else {
+        assertThat(live.remove(event.getLong("buffer"))).isNotNull();
+      }
+    }
+    assertThat(events).hasSize(24_000);
+  }
+
+  @Test
+  void whatIsHeldWaitedForAndRefusedIsRecorded() throws IOException {
+    recording.start();
+    FakeQueue queue = new FakeQueue().busy();
+    try (MemoryPool pool =
+        MemoryPool.builder(FakeMemory.paged(MIB)).name("tight").limit(4 * MIB).build()) {
+      try (MemoryBuffer first = pool.allocate(4 * MIB)) {
+        first.usedOn(queue);
+      }
+      try (MemoryBuffer _ = pool.allocate(3 * MIB)) {
+        assertThrows(
+            MemoryExhaustedException.class,
+            () -> pool.allocate(Request.of(2 * MIB), Duration.ofMillis(200)));
+        pool.trim();
+        assertThat(stopAndRead("Statistics", "tight").getLast())
+            .extracting(
+                event -> event.getLong("liveBytes"),
+                event -> event.getLong("heldBytes"),
+                event -> event.getLong("liveBuffers"),
+                event -> event.getLong("limitBytes"))
+            .containsExactly(3 * MIB, 3 * MIB, 1L, 4 * MIB);
+      }
+    }
+    assertThat(sumOf(read("Commit", "tight")) - sumOf(read("Release", "tight"))).isEqualTo(3 * MIB);
+    assertThat(read("Release", "tight").getLast().getLong("heldBytes")).isEqualTo(3 * MIB);
+    assertThat(read("Wait", "tight"))
+        .map(event -> event.getLong("byteSize"))
+        .containsExactly(3 * MIB, 2 * MIB);
+    RecordedEvent refusal = read("Refusal", "tight").getFirst();
+    assertThat(refusal.getString("reason")).isEqualTo("TIMEOUT");
+    assertThat(refusal.getString("message")).contains("Cannot allocate 2 MiB");
+    assertThat(refusal.getLong("poolId"))
+        .isEqualTo(read("Commit", "tight").getFirst().getLong("poolId"));
+  }
+
+  @Test
+  void aStoresMovesAreRecordedAndItsBuffersBalance() throws IOException {
+    recording.start();
+    try (MemoryPool fast = MemoryPool.builder(Host.memory()).name("fast").build();
+        MemoryPool slow = MemoryPool.builder(Host.memory()).name("slow").build();
+        SpillStore store =
+            SpillStore.builder().name("kept").tier(fast).tier(slow).disk(folder, GIB).build();
+        Spillable data = store.adopt(fast.allocate(1000))) {
+      store.spill(fast, 1000);
+      store.spill(slow, 1000);
+      data.read(slow).close();
+      data.read(fast).close();
+    }
+    assertThat(stopAndRead("Spill", "kept"))
+        .map(event -> event.getString("from") + " > " + event.getString("to"))
+        .containsExactly("pool \"fast\" > pool \"slow\"", "pool \"slow\" > disk");
+    assertThat(read("Restore", "kept"))
+        .map(event -> event.getLong("byteSize") + " " + event.getString("from"))
+        .containsExactly("1000 disk", "1000 pool \"slow\"");
+    assertThat(read("Free", "fast").stream().map(event -> event.getLong("buffer")))
+        .hasSize(3)
+        .containsExactlyElementsOf(
+            read("Allocate", "fast").stream().map(event -> event.getLong("sequence")).toList());
+  }
+
+  private static long sumOf(List<RecordedEvent> events) {
+    return events.stream().mapToLong(event -> event.getLong("byteSize")).sum();
+  }
+
+  private List<RecordedEvent> stopAndRead(String type, String source) throws IOException {
+    recording.stop();
+    recording.dump(folder.resolve("run.jfr"));
+    return read(type, source);
+  }
+
+  private List<RecordedEvent> read(String type, String source) throws IOException {
+    return RecordingFile.readAllEvents(folder.resolve("run.jfr")).stream()
+        .filter(event -> event.getEventType().getName().equals("dev.cistern." + type))
+        .filter(event -> event.getString(event.hasField("pool") ? "pool" : "store").equals(source))
+        .sorted(Comparator.comparing(RecordedEvent::getEndTime))
+        .toList();
+  }
+}
