@@ -69,6 +69,7 @@ enum Group {
   DISK,
   STORE,
   OUTOFCORE,
+  BATCHES,
 
   /// This and the next need a device, and are run only when they are named.
   VULKAN,
@@ -100,6 +101,7 @@ enum Group {
               RESIDENT_LEASE.by(CISTERN),
               FEW_EVICTIONS.by(CISTERN_STORE),
               MANY_EVICTIONS.by(CISTERN_STORE));
+      case BATCHES -> cross(Workload.ARROW_BATCHES, CISTERN, ARROW, Entrant.ARROW_NETTY);
       case OUTOFCORE -> cross(List.of(PRODUCT), CISTERN_STORE, CISTERN);
       case VULKAN -> cross(List.of(CHURN), CISTERN_VULKAN, VMA_VULKAN, VMA_VULKAN_DEFAULT);
       case CUDA ->

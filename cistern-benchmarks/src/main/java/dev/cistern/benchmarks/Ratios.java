@@ -81,6 +81,10 @@ final class Ratios {
     ratios.add(time(RESIDENT_LEASE, CISTERN_STORE, CISTERN).atMost(3));
     ratios.add(growth(MANY_EVICTIONS, FEW_EVICTIONS, CISTERN_STORE).atMost(2));
     ratios.add(time(PRODUCT, CISTERN_STORE, CISTERN).atMost(1.25));
+    for (Workload batches : Workload.ARROW_BATCHES) {
+      ratios.add(time(batches, CISTERN, ARROW).atMost(1));
+      ratios.add(time(batches, CISTERN, Entrant.ARROW_NETTY).atMost(1));
+    }
     for (Workload workload : ON_DEVICE) {
       ratios.add(time(workload, CU_MEM_ALLOC, CISTERN_CUDA).atLeast(100));
       ratios.add(time(workload, CU_MEM_ALLOC_ASYNC, CISTERN_CUDA).atLeast(3));

@@ -1,5 +1,6 @@
 package dev.cistern.benchmarks;
 
+import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.benchmarks.gpu.InKernel;
 import dev.cistern.benchmarks.gpu.PinnedTrip;
@@ -60,6 +61,10 @@ record Workload(
   static final Workload MANY_EVICTIONS = evictions("eviction among 100,000", 100_000);
   static final Workload PRODUCT = product(4096, 512);
 
+  static final List<Workload> ARROW_BATCHES =
+      List.of(
+          batches("1,024 rows, sized", 1024, false), batches("65,536 rows, grown", 65_536, true));
+
   static final List<Workload> ON_DEVICE =
       List.of(SMALL, of("16 MiB", Cycle.class, Map.of("byteSize", 16 << 20)), CHURN);
   static final Workload PINNED_SPILL = pinnedTrip("spill 16 MiB to pinned", true);
@@ -76,6 +81,10 @@ record Workload(
         label,
         Churn.class,
         Map.of("churned", churned, "bystanders", bystanders, "mostBytes", mostBytes));
+  }
+
+  private static Workload batches(String label, int rows, boolean grows) {
+    return new Workload(label, Batches.class, Map.of("rows", rows, "grows", grows), 1, rows);
   }
 
   private static Workload diskTrip(String label, boolean writes) {

@@ -4,8 +4,8 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 
-/// Arrow's root allocator on its unsafe backend, the only one on the class path. It keeps its
-/// rounding to powers of two, without which it is no faster.
+/// Arrow's root allocator on its unsafe backend, which the harness selects. It keeps its rounding
+/// to powers of two, without which it is no faster.
 final class Arrow extends HandleContender<ArrowBuf> {
   private final BufferAllocator allocator = new RootAllocator(Pools.LIMIT_BYTES);
 

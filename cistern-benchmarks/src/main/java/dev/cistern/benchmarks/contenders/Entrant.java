@@ -21,6 +21,7 @@ public enum Entrant {
   NETTY_POOLED_DEFAULT,
   NETTY_ADAPTIVE_DEFAULT,
   ARROW,
+  ARROW_NETTY,
   RPMALLOC,
   JDK_ARENA,
   VMA,
@@ -61,7 +62,12 @@ public enum Entrant {
       case CISTERN_CUDA -> new StreamView();
       case CU_MEM_ALLOC -> new DriverAllocator(false);
       case CU_MEM_ALLOC_ASYNC -> new DriverAllocator(true);
-      case CISTERN_STORE, CISTERN_DEVICE_SCOPE, FILE_CHANNEL, PINNED_COPY, DEVICE_MALLOC ->
+      case ARROW_NETTY,
+          CISTERN_STORE,
+          CISTERN_DEVICE_SCOPE,
+          FILE_CHANNEL,
+          PINNED_COPY,
+          DEVICE_MALLOC ->
           throw new IllegalStateException(label() + " runs only workloads of its own.");
     };
   }
