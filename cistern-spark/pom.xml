@@ -13,10 +13,88 @@
   <name>Cistern for Spark</name>
   <description>A pool for each executor, and a quota and a spill store for each task.</description>
 
+  <properties>
+    <spark.excludedTests>cluster</spark.excludedTests>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.cistern</groupId>
       <artifactId>cistern-core</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.cistern</groupId>
+      <artifactId>cistern-cuda</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-core_2.13</artifactId>
+      <version>4.3.0</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <argLine>--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/java.lang.invoke=ALL-UNNAMED -XX:TieredStopAtLevel=1 -Xmx1g</argLine>
+          <excludedGroups>${spark.excludedTests}</excludedGroups>
+          <environmentVariables>
+            <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
+            <SPARK_LOCAL_HOSTNAME>127.0.0.1</SPARK_LOCAL_HOSTNAME>
+            <SPARK_SCALA_VERSION>2.13</SPARK_SCALA_VERSION>
+            <SPARK_HOME>${project.build.directory}/spark-home</SPARK_HOME>
+          </environmentVariables>
+        </configuration>
+      </plugin>
+      <plugin>
+        <!-- Spark's jars share packages, so no descriptor could require them. -->
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <Automatic-Module-Name>dev.cistern.spark</Automatic-Module-Name>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <profile>
+      <!-- A quick build makes no test jars. -->
+      <id>checked</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.cistern</groupId>
+          <artifactId>cistern-core</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>dev.cistern</groupId>
+          <artifactId>cistern-cuda</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <!-- Also runs the test that starts two executor JVMs. -->
+      <id>spark-cluster</id>
+      <properties>
+        <spark.excludedTests>nothing</spark.excludedTests>
+      </properties>
+    </profile>
+  </profiles>
 </project>

@@ -1,0 +1,209 @@
+package dev.cistern.spark;
+
+import dev.cistern.Allocator;
+import dev.cistern.cuda.Cuda;
+import dev.cistern.cuda.CudaDevice;
+import dev.cistern.spill.SpillStats;
+import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.SpillStore;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.spark.TaskContext;
+import org.jspecify.annotations.Nullable;
+
+/// The memory of one attempt at a Spark task. Thread-safe, so the task may pass it to its own
+/// threads.
+///
+/// Each part is made on first use, and closed when the task ends, however it ends: do not close one
+/// yourself. Spillables go with their store. Buffers and leases that are still open are reported as
+/// a leak, and stay valid; those in host memory are freed once nothing can reach them.
+///
+/// Like any request for Spark's memory, first use may wait for other tasks. Each method throws
+/// `IllegalStateException` once the task has ended, and `CancellationException` if the thread is
+/// interrupted while it waits.
+public final class CisternTask {
+  final List<SpillStore> stores = new CopyOnWriteArrayList<>();
+
+  private final ExecutorMemory executor;
+  private final TaskContext context;
+  private @Nullable HostPart host;
+  private @Nullable SpillStore store;
+  private @Nullable Gpu gpu;
+  private boolean ended;
+
+  CisternTask(ExecutorMemory executor, TaskContext context) {
+    this.executor = executor;
+    this.context = context;
+  }
+
+  /// Returns the memory of the task that this thread runs.
+  ///
+  /// @throws IllegalStateException if it runs none, or [CisternPlugin] is not in `spark.plugins`
+  public static CisternTask current() {
+    return TaskHooks.taskOfThisThread();
+  }
+
+  /// Returns the task's quota in the executor's host pool. Its buffers are charged to the task's
+  /// share of Spark's off-heap memory, so a request may make Spark's own operators spill.
+  public Allocator allocator() {
+    HostPart part;
+    synchronized (this) {
+      requireRunning();
+      if (host == null) {
+        host = new HostPart(executor.host, context, executor.settings.taskLimitBytes());
+      }
+      part = host;
+    }
+    part.share.enrol();
+    return part.allocator;
+  }
+
+  /// Returns a store in [#allocator()] and one of Spark's local directories. It evicts when this
+  /// task, Spark's operators in it, or a task that has less needs the room.
+  ///
+  /// @throws dev.cistern.spill.SpillException if its file cannot be made
+  public SpillStore store() {
+    Allocator tier = allocator();
+    synchronized (this) {
+      requireRunning();
+      if (store == null) {
+        store = open(executor.newStore(context).name(name()).tier(tier));
+      }
+      return store;
+    }
+  }
+
+  /// Returns the task's memory on the GPU that Spark assigned to it, or else to its executor. Of
+  /// several it is the first. Returns nothing if there is none.
+  ///
+  /// @throws IllegalStateException if the GPU's address is not a CUDA device's number
+  /// @throws dev.cistern.cuda.CudaException if there is no driver, or no such device
+  public synchronized Optional<Gpu> gpu() {
+    requireRunning();
+    if (gpu == null) {
+      OptionalInt ordinal = executor.gpuOf(context);
+      gpu = ordinal.isPresent() ? new Gpu(Cuda.device(ordinal.getAsInt())) : null;
+    }
+    return Optional.ofNullable(gpu);
+  }
+
+  @Override
+  public String toString() {
+    return "the memory of " + name();
+  }
+
+  static IllegalStateException ended(TaskContext context) {
+    return new IllegalStateException(
+        "Task " + context.taskAttemptId() + " has ended, and its memory with it.");
+  }
+
+  /// Each step is taken whatever the earlier ones throw.
+  void end() {
+    HostPart onHost;
+    Gpu onGpu;
+    synchronized (this) {
+      ended = true;
+      onHost = host;
+      onGpu = gpu;
+    }
+    executor.forget(context);
+    Leaks leaks = new Leaks();
+    try {
+      closeStores(0);
+    } finally {
+      try {
+        if (onGpu != null) {
+          leaks.close(onGpu.allocator);
+        }
+      } finally {
+        if (onHost != null) {
+          onHost.close(leaks);
+        }
+      }
+    }
+    if (!leaks.isEmpty()) {
+      executor.leakedBytes.inc(leaks.bytes());
+      if (executor.settings.failsOnLeak() && !context.isFailed() && !context.isInterrupted()) {
+        throw new IllegalStateException(leaks.toString());
+      }
+      ExecutorMemory.LOG.warn("A task ended with memory in use. {}", leaks);
+    }
+  }
+
+  private void closeStores(int first) {
+    if (first < stores.size()) {
+      try {
+        close(stores.get(first));
+      } finally {
+        closeStores(first + 1);
+      }
+    }
+  }
+
+  private SpillStore open(SpillStore.Builder builder) {
+    stores.add(builder.build());
+    return stores.getLast();
+  }
+
+  private void close(SpillStore one) {
+    Leaks.closeIfOpen(one::close);
+    SpillStats stats = one.stats();
+    long writtenBytes = stats.bytes(Step.DISK_WRITE);
+    executor.diskWrittenBytes.inc(writtenBytes);
+    executor.diskReadBytes.inc(stats.bytes(Step.DISK_READ));
+    // Spark shows the two side by side: a spill's size in memory, and on disk.
+    context.taskMetrics().incMemoryBytesSpilled(writtenBytes);
+    context.taskMetrics().incDiskBytesSpilled(writtenBytes);
+  }
+
+  private void requireRunning() {
+    if (ended) {
+      throw ended(context);
+    }
+  }
+
+  private String name() {
+    return "task-" + context.taskAttemptId();
+  }
+
+  /// A task's memory on a GPU. Spark keeps no account of it. It ends with the task.
+  public final class Gpu {
+    private final CudaDevice device;
+    private final Allocator allocator;
+    private @Nullable SpillStore tiered;
+
+    private Gpu(CudaDevice device) {
+      this.device = device;
+      allocator = executor.poolOn(device).child(name(), Long.MAX_VALUE);
+    }
+
+    /// Returns the device, for streams and kernels.
+    public CudaDevice device() {
+      return device;
+    }
+
+    /// Returns the task's child of the executor's pool on this device.
+    public Allocator allocator() {
+      return allocator;
+    }
+
+    /// Returns a store whose tiers are [#allocator()], [CisternTask#allocator()] and the disk. Data
+    /// leaves the device when any task on it needs the room.
+    ///
+    /// @throws IllegalStateException if the task has ended
+    /// @throws dev.cistern.spill.SpillException if its file cannot be made
+    public SpillStore store() {
+      Allocator hostTier = CisternTask.this.allocator();
+      synchronized (CisternTask.this) {
+        requireRunning();
+        if (tiered == null) {
+          tiered =
+              open(executor.newStore(context).name(name() + "-gpu").tier(allocator).tier(hostTier));
+        }
+        return tiered;
+      }
+    }
+  }
+}

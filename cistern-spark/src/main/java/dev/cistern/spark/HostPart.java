@@ -1,0 +1,49 @@
+package dev.cistern.spark;
+
+import dev.cistern.Allocator;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.pool.Strategy;
+import org.apache.spark.TaskContext;
+
+/// One task's part of the executor's host pool.
+///
+/// A plain child of that pool could not be charged to Spark, whose accounts are by task while the
+/// pool's pages are shared. So the child's buffers pass one by one through a pool of the task's
+/// own, which keeps nothing and is under the task's budget.
+final class HostPart {
+  final OffHeapShare share;
+  final Allocator allocator;
+  private final HostPool host;
+  private final TaskBlocks blocks;
+  private final MemoryPool passage;
+
+  HostPart(HostPool host, TaskContext task, long limitBytes) {
+    this.host = host;
+    share = new OffHeapShare(host, task);
+    blocks = new TaskBlocks(host);
+    passage =
+        MemoryPool.builder(blocks)
+            .name(share.budget.name())
+            .strategy(Strategy.passThrough())
+            .budget(share.budget)
+            .build();
+    passage.addReclaimer(wantedBytes -> host.reclaimFor(share, wantedBytes));
+    allocator = passage.child(share.budget.name(), limitBytes);
+    host.shares.add(share);
+  }
+
+  void close(Leaks leaks) {
+    host.shares.remove(share);
+    blocks.isOrphaned = true;
+    try {
+      leaks.close(allocator);
+      Leaks.closeIfOpen(passage::close);
+      if (blocks.taken.byteSize() > 0) {
+        host.strays.add(blocks);
+      }
+    } finally {
+      share.close();
+      host.settle();
+    }
+  }
+}

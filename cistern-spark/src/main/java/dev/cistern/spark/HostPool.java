@@ -1,0 +1,118 @@
+package dev.cistern.spark;
+
+import dev.cistern.host.Host;
+import dev.cistern.pool.Budget;
+import dev.cistern.pool.MemoryPool;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.spark.memory.MemoryManager;
+
+/// An executor's host pool, and how its tasks share it.
+///
+/// Spark charges only tasks, so each pays for its own buffers. What the pool keeps for reuse has no
+/// task to pay for it, and is kept small.
+final class HostPool {
+  /// Less would have the pool trimmed for every few buffers that a store evicts and loads.
+  static final long UNCHARGED_CACHE_BYTES = 8L << 20;
+
+  final MemoryPool pool;
+  final MemoryManager spark;
+  final AtomicLong chargedBytes = new AtomicLong();
+  final Set<OffHeapShare> shares = ConcurrentHashMap.newKeySet();
+  final Strays strays = new Strays();
+
+  private final long limitBytes;
+
+  /// Limits nothing: it tells what the pool holds in one read.
+  private final Budget held = Budget.of("executor", Long.MAX_VALUE);
+
+  /// What was held beyond the charges even after a trim: the rest of partly used pages.
+  private volatile long paddingBytes;
+
+  HostPool(long limitBytes, MemoryManager spark) {
+    this.limitBytes = limitBytes;
+    this.spark = spark;
+    pool =
+        MemoryPool.builder(Host.memory()).name("executor").limit(limitBytes).budget(held).build();
+  }
+
+  /// Has tasks with more than `asker` give some up, if there is no room for `wantedBytes`. Spark
+  /// asks no other task to spill, and would leave this one waiting until they next allocate.
+  void evenOut(OffHeapShare asker, long wantedBytes) {
+    long missingBytes = wantedBytes - roomBytes();
+    if (missingBytes > 0) {
+      for (OffHeapShare other : largestBesides(asker)) {
+        long fairBytes = Math.min(missingBytes, (other.getUsed() - asker.getUsed()) / 2);
+        missingBytes -= fairBytes > 0 ? other.budget.giveBack(fairBytes) : 0;
+      }
+    }
+  }
+
+  /// The last resort of a task that has evicted all it can. Returns the bytes freed.
+  long reclaimFor(OffHeapShare asker, long wantedBytes) {
+    long ampleBytes = wantedBytes + OffHeapShare.CHUNK_BYTES;
+    if (ampleBytes <= limitBytes - held.usedBytes()) {
+      return 0;
+    }
+    for (OffHeapShare other : largestBesides(asker)) {
+      long usedBytes = other.budget.usedBytes();
+      // What it is granted but does not use goes first, and frees nothing here.
+      other.budget.giveBack(Math.max(0, other.getUsed() - usedBytes) + ampleBytes);
+      long freedBytes = usedBytes - other.budget.usedBytes();
+      if (freedBytes > 0) {
+        return freedBytes;
+      }
+    }
+    return strays.collect();
+  }
+
+  /// Trims the pool if it holds much more than Spark has been told of.
+  void shrinkToCharges() {
+    long excessBytes = excessBytes();
+    if (excessBytes > paddingBytes + Math.min(UNCHARGED_CACHE_BYTES, chargedBytes.get())) {
+      trim();
+    } else if (excessBytes < paddingBytes) {
+      paddingBytes = excessBytes;
+    }
+  }
+
+  /// For when much has been freed, and what was padding may be so no longer.
+  void settle() {
+    paddingBytes = 0;
+    shrinkToCharges();
+  }
+
+  private void trim() {
+    try {
+      pool.trim();
+    } catch (IllegalStateException _) {
+      // The executor has shut down, and a closed pool keeps nothing.
+    }
+    paddingBytes = excessBytes();
+  }
+
+  private long excessBytes() {
+    return Math.max(0, held.usedBytes() - chargedBytes.get());
+  }
+
+  /// Spark drops cached blocks for a task, down to the part that is set aside for them.
+  private long roomBytes() {
+    long storageBytes = Math.min(spark.offHeapStorageMemoryUsed(), spark.offHeapStorageMemory());
+    return Math.min(
+        spark.maxOffHeapStorageMemory() - storageBytes, limitBytes - chargedBytes.get());
+  }
+
+  /// Each figure is read once, so that the sort sees one order.
+  private List<OffHeapShare> largestBesides(OffHeapShare asker) {
+    return shares.stream()
+        .filter(share -> !share.equals(asker))
+        .map(share -> Map.entry(share, share.getUsed()))
+        .sorted(Map.Entry.comparingByValue(Comparator.reverseOrder()))
+        .map(Map.Entry::getKey)
+        .toList();
+  }
+}

@@ -1,0 +1,65 @@
+package dev.cistern.spark;
+
+import java.lang.ref.Cleaner;
+import java.lang.ref.PhantomReference;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+
+/// Frees the host buffers that ended tasks left open, once nothing can reach them.
+///
+/// To free them at once would be simpler, but a thread that a killed task started may still be
+/// writing, and would then write into another task's data.
+final class Strays {
+  /// Time for Spark to let go of the task, and for the others of a killed stage to end too.
+  private static final long GRACE_MILLIS = 500;
+
+  private static final Cleaner CLEANER = Cleaner.create();
+
+  private final Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> owners =
+      new ConcurrentHashMap<>();
+  private final AtomicLong arrivals = new AtomicLong();
+
+  /// A program that lives off the heap may go long without a collection, so this asks for one.
+  void add(TaskBlocks owner) {
+    TaskBlocks.Taken taken = owner.taken;
+    owners.put(taken, new PhantomReference<>(owner, null));
+    CLEANER.register(owner, () -> free(taken));
+    long arrival = arrivals.incrementAndGet();
+    CompletableFuture.delayedExecutor(GRACE_MILLIS, TimeUnit.MILLISECONDS)
+        .execute(
+            () -> {
+              if (arrivals.get() == arrival) {
+                collect();
+              }
+            });
+  }
+
+  /// Runs the garbage collector, if that might free some. Returns the bytes that were waiting and
+  /// are now free.
+  long collect() {
+    Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting = Map.copyOf(owners);
+    long bytesBefore = bytesOf(waiting);
+    if (bytesBefore > 0) {
+      System.gc();
+      waiting.forEach(
+          (taken, owner) -> {
+            if (owner.refersTo(null)) {
+              free(taken);
+            }
+          });
+    }
+    return bytesBefore - bytesOf(waiting);
+  }
+
+  private void free(TaskBlocks.Taken taken) {
+    taken.freeAll();
+    owners.remove(taken);
+  }
+
+  private static long bytesOf(Map<TaskBlocks.Taken, ?> strays) {
+    return strays.keySet().stream().mapToLong(TaskBlocks.Taken::byteSize).sum();
+  }
+}

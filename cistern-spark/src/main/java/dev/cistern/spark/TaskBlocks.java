@@ -1,0 +1,100 @@
+package dev.cistern.spark;
+
+import dev.cistern.spi.Block;
+import dev.cistern.spi.MemoryResource;
+import java.util.HashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/// The executor's host pool as one task's resource. It remembers each block, so that those which
+/// the task never closes can be freed.
+///
+/// Every buffer, slice and lease of the task refers to this object, and [Taken] does not.
+final class TaskBlocks implements MemoryResource {
+  /// The blocks that have not come back.
+  static final class Taken {
+    private final HostPool host;
+    private final Set<Block> blocks = new HashSet<>();
+
+    private Taken(HostPool host) {
+      this.host = host;
+    }
+
+    synchronized long byteSize() {
+      return blocks.stream().mapToLong(Block::byteSize).sum();
+    }
+
+    synchronized void freeAll() {
+      blocks.forEach(host.pool.asResource()::free);
+      blocks.clear();
+      host.settle();
+    }
+
+    private synchronized void add(Block block) {
+      blocks.add(block);
+    }
+
+    private synchronized void remove(Block block) {
+      blocks.remove(block);
+    }
+  }
+
+  final Taken taken;
+
+  /// Whether the task has ended, so that no release to Spark follows a free.
+  volatile boolean isOrphaned;
+
+  private final HostPool host;
+  private final MemoryResource source;
+
+  TaskBlocks(HostPool host) {
+    this.host = host;
+    source = host.pool.asResource();
+    taken = new Taken(host);
+  }
+
+  @Override
+  public @Nullable Block allocate(long byteSize, long byteAlignment) {
+    // Not afterwards, when a fault would lose the block.
+    host.shrinkToCharges();
+    Block block = source.allocate(byteSize, byteAlignment);
+    if (block != null) {
+      taken.add(block);
+    }
+    return block;
+  }
+
+  @Override
+  public void free(Block block) {
+    taken.remove(block);
+    source.free(block);
+    if (isOrphaned) {
+      host.settle();
+    }
+  }
+
+  @Override
+  public boolean isHostAccessible() {
+    return true;
+  }
+
+  @Override
+  public boolean isDeviceAccessible() {
+    return false;
+  }
+
+  @Override
+  public long capacityBytes() {
+    return source.capacityBytes();
+  }
+
+  @Override
+  public long footprintBytes(long byteSize, long byteAlignment) {
+    return source.footprintBytes(byteSize, byteAlignment);
+  }
+
+  @Override
+  public String toString() {
+    return "the executor's pool (spark.cistern.host.limit)";
+  }
+}
