@@ -11,7 +11,7 @@
 
   <artifactId>cistern-trace</artifactId>
   <name>Cistern traces</name>
-  <description>Reads the allocation traces that other memory managers record.</description>
+  <description>Reads the allocation traces that Cistern and other memory managers record.</description>
 
   <dependencies>
     <dependency>
@@ -21,6 +21,11 @@
     <dependency>
       <groupId>de.siegmar</groupId>
       <artifactId>fastcsv</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>tools.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+      <version>3.3.0</version>
     </dependency>
     <dependency>
       <groupId>net.razorvine</groupId>

@@ -3,7 +3,7 @@ package dev.cistern.trace;
 import java.io.IOException;
 import java.io.InputStream;
 
-/// Counts the bytes that are read through it. Not thread-safe.
+/// Counts the bytes that are read through it. Closing it leaves its source open. Not thread-safe.
 final class MeteredInput extends InputStream {
   /// Hears the total after each read, and may stop the reading.
   @FunctionalInterface
@@ -38,10 +38,5 @@ final class MeteredInput extends InputStream {
       meter.reached(totalBytes);
     }
     return count;
-  }
-
-  @Override
-  public void close() throws IOException {
-    source.close();
   }
 }

@@ -73,6 +73,23 @@ final class Node {
     return number;
   }
 
+  /// Returns the text under `key`, or an empty one if something else or nothing is there.
+  String textOrEmpty(String key) {
+    return value instanceof Map<?, ?> dict && dict.get(key) instanceof String text ? text : "";
+  }
+
+  /// Returns the whole number under `key`, or 0 if something else or nothing is there.
+  long numberOrZero(String key) {
+    return value instanceof Map<?, ?> dict && dict.get(key) instanceof Number number
+        ? number.longValue()
+        : 0;
+  }
+
+  /// Returns the value itself, which is only for telling by identity whether it was seen before.
+  @Nullable Object identity() {
+    return value;
+  }
+
   FormatException wrong(String predicate) {
     return new FormatException(path() + " " + predicate);
   }

@@ -1,11 +1,13 @@
 package dev.cistern.trace;
 
+import dev.cistern.trace.EventLog.Kind;
+import dev.cistern.trace.EventLog.Mishap;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.SortedMap;
-import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 
 /// What a snapshot says of one device: its last events, and the blocks that were live after them.
 ///
@@ -16,48 +18,92 @@ final class TorchDevice {
   enum Action {
     ALLOCATE,
     REQUEST_FREE,
-    COMPLETE_FREE
+    COMPLETE_FREE,
+    /// PyTorch's cache took memory from the driver.
+    GROW,
+    SHRINK,
+    REFUSE
   }
 
-  private record Event(Action action, long address, long byteSize) {}
+  record Block(long address, long byteSize, long stream, int site) {}
+
+  private record Event(Action action, Block block, long nanos) {
+    long heldChangeBytes() {
+      return switch (action) {
+        case GROW -> block.byteSize;
+        case SHRINK -> -block.byteSize;
+        default -> 0;
+      };
+    }
+  }
 
   private final List<Event> events = new ArrayList<>();
-  private final SortedMap<Long, Long> finalByteSizesByAddress = new TreeMap<>();
+  private final Map<Long, Block> finalBlocksByAddress = new HashMap<>();
+  private long finalHeldBytes;
 
-  void addEvent(Action action, long address, long byteSize) {
-    events.add(new Event(action, address, byteSize));
+  /// `micros` is 0 in the files of writers that kept no times.
+  void addEvent(Action action, Block block, long micros) {
+    events.add(new Event(action, block, TimeUnit.MICROSECONDS.toNanos(micros)));
   }
 
-  void addFinalBlock(long address, long byteSize) {
-    finalByteSizesByAddress.put(address, byteSize);
+  void addFinalSegment(long byteSize) {
+    finalHeldBytes += byteSize;
   }
 
-  DeviceLog toLog(String name) throws FormatException {
+  void addFinalBlock(Block block) {
+    finalBlocksByAddress.put(block.address, block);
+  }
+
+  EventLog toLog(String name, Sites sites) throws FormatException {
     // The recording may start anywhere. Undoing it, last event first, finds what was live by then.
-    SortedMap<Long, Long> live = new TreeMap<>(finalByteSizesByAddress);
+    Map<Long, Block> live = new HashMap<>(finalBlocksByAddress);
+    long heldBytes = finalHeldBytes;
     BitSet frees = new BitSet();
     for (int i = events.size() - 1; i >= 0; i--) {
       Event event = events.get(i);
-      if (event.action() == Action.ALLOCATE) {
-        live.remove(event.address());
-      } else if (event.action() == Action.COMPLETE_FREE || !live.containsKey(event.address())) {
-        live.put(event.address(), event.byteSize());
+      long address = event.block.address;
+      heldBytes -= event.heldChangeBytes();
+      if (event.action == Action.ALLOCATE) {
+        live.remove(address);
+      } else if (event.action == Action.COMPLETE_FREE
+          || (event.action == Action.REQUEST_FREE && !live.containsKey(address))) {
+        live.put(address, event.block);
         frees.set(i);
       }
     }
 
-    DeviceLog log = new DeviceLog(name);
-    for (Map.Entry<Long, Long> block : live.entrySet()) {
-      log.inherit(block.getKey(), block.getValue());
+    EventLog log = new EventLog(name, "", EventLog.Key.ADDRESS, sites);
+    log.isTimed = !events.isEmpty() && events.stream().allMatch(event -> event.nanos > 0);
+    long startNanos = events.isEmpty() ? 0 : events.getFirst().nanos;
+    addHeld(log, heldBytes, startNanos);
+    for (Block block : live.values()) {
+      add(log, Kind.INHERIT, block, startNanos);
     }
     for (int i = 0; i < events.size(); i++) {
       Event event = events.get(i);
-      if (event.action() == Action.ALLOCATE) {
-        log.allocate(event.address(), event.byteSize());
-      } else if (frees.get(i)) {
-        log.free(event.address());
+      if (event.action == Action.ALLOCATE || frees.get(i)) {
+        add(log, frees.get(i) ? Kind.FREE : Kind.ALLOCATE, event.block, event.nanos);
+      } else if (event.action == Action.REFUSE) {
+        log.addIncident(new Mishap(Incident.Kind.REFUSAL, event.block.byteSize, ""), event.nanos);
+      } else if (event.heldChangeBytes() != 0) {
+        heldBytes += event.heldChangeBytes();
+        addHeld(log, heldBytes, event.nanos);
       }
     }
     return log;
+  }
+
+  private void addHeld(EventLog log, long heldBytes, long nanos) throws FormatException {
+    int row = log.add(Kind.READING, 0, 0, nanos);
+    // A file that lists no segment says nothing of what was held.
+    if (heldBytes > 0 || (heldBytes == 0 && finalHeldBytes > 0)) {
+      log.setHeldBytes(row, heldBytes);
+    }
+  }
+
+  private static void add(EventLog log, Kind kind, Block block, long nanos) throws FormatException {
+    int row = log.add(kind, block.address, block.byteSize, nanos);
+    log.setStream(row, block.stream);
+    log.siteNumbers.set(row, block.site);
   }
 }

@@ -1,6 +1,7 @@
 package dev.cistern.trace;
 
 import dev.cistern.trace.TorchDevice.Action;
+import dev.cistern.trace.TorchDevice.Block;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
@@ -12,7 +13,7 @@ import java.util.TreeMap;
 
 /// Reads the pickle that `torch.cuda.memory._dump_snapshot` writes, in its old and new layouts.
 final class TorchSnapshot {
-  /// The keys that are read below. The rest, stack frames above all, are most of a file.
+  /// The keys that are read below. The rest are dropped as they come.
   private static final Set<String> KEYS =
       Set.of(
           "segments",
@@ -26,16 +27,30 @@ final class TorchSnapshot {
           "history",
           "real_size",
           "action",
-          "addr");
+          "addr",
+          "total_size",
+          "stream",
+          "time_us",
+          "frames",
+          "filename",
+          "line",
+          "name");
 
-  /// Other actions concern PyTorch's own cache, or change nothing.
+  /// Other actions change nothing.
   private static final Map<String, Action> ACTIONS =
       Map.of(
           "alloc", Action.ALLOCATE,
           "free_requested", Action.REQUEST_FREE,
-          "free_completed", Action.COMPLETE_FREE);
+          "free_completed", Action.COMPLETE_FREE,
+          "segment_alloc", Action.GROW,
+          "segment_map", Action.GROW,
+          "segment_free", Action.SHRINK,
+          "segment_unmap", Action.SHRINK,
+          "oom", Action.REFUSE);
 
   private final SortedMap<Long, TorchDevice> devices = new TreeMap<>();
+  private final Sites sites = new Sites();
+  private final TorchStacks stacks = new TorchStacks(sites);
 
   /// A pickle can name one list many times over, and so describe the square of its size. No real
   /// file has more records than bytes.
@@ -45,13 +60,13 @@ final class TorchSnapshot {
     recordsLeft = fileBytes;
   }
 
-  static List<DeviceLog> read(InputStream input) throws IOException {
+  static Sources read(InputStream input) throws IOException {
     PickleInput bytes = new PickleInput(input);
     Node root = Node.root(DataUnpickler.unpickle(bytes, KEYS));
     return new TorchSnapshot(bytes.offset()).read(root);
   }
 
-  private List<DeviceLog> read(Node root) throws FormatException {
+  private Sources read(Node root) throws FormatException {
     if (root.isList() && root.length() > 0 && root.get(0).has("blocks")) {
       // The first writers had no events, and saved the bare list of segments.
       readSegments(root);
@@ -67,11 +82,14 @@ final class TorchSnapshot {
         readEvents(traces.get(index), index);
       }
     }
-    List<DeviceLog> logs = new ArrayList<>();
+    List<EventLog> logs = new ArrayList<>();
     for (Map.Entry<Long, TorchDevice> device : devices.entrySet()) {
-      logs.add(device.getValue().toLog("cuda:" + device.getKey()));
+      logs.add(device.getValue().toLog("cuda:" + device.getKey(), sites));
     }
-    return logs;
+    return new Sources(
+        Trace.Format.PYTORCH_SNAPSHOT,
+        logs,
+        "call torch.cuda.memory._record_memory_history() before the work");
   }
 
   private void readSegments(Node segments) throws FormatException {
@@ -81,13 +99,20 @@ final class TorchSnapshot {
       TorchDevice device = device(segment.has("device") ? segment.get("device").natural() : 0);
       // Older writers give a block no address: blocks lie end to end in their segment.
       long address = segment.get("address").natural();
+      device.addFinalSegment(segment.numberOrZero("total_size"));
       for (int j = 0; j < blocks.length(); j++) {
         Node block = record(blocks, j);
         if (block.has("address")) {
           address = block.get("address").natural();
         }
         if (isLive(block.get("state"))) {
-          device.addFinalBlock(address, requestedBytes(block));
+          Node origin = hasHistory(block) ? block.get("history").get(0) : block;
+          device.addFinalBlock(
+              new Block(
+                  address,
+                  requestedBytes(block),
+                  segment.numberOrZero("stream"),
+                  stacks.siteOf(origin)));
         }
         address += block.get("size").natural();
         if (address < 0) {
@@ -109,10 +134,14 @@ final class TorchSnapshot {
     if (block.has("requested_size")) {
       return block.get("requested_size").natural();
     }
-    if (block.has("history") && block.get("history").length() > 0) {
+    if (hasHistory(block)) {
       return block.get("history").get(0).get("real_size").natural();
     }
     return block.get("size").natural();
+  }
+
+  private static boolean hasHistory(Node block) throws FormatException {
+    return block.has("history") && block.get("history").length() > 0;
   }
 
   private void readEvents(Node events, int deviceIndex) throws FormatException {
@@ -120,8 +149,14 @@ final class TorchSnapshot {
       Node event = record(events, i);
       Action action = ACTIONS.get(event.get("action").text());
       if (action != null) {
-        device(deviceIndex)
-            .addEvent(action, event.get("addr").natural(), event.get("size").natural());
+        Block block =
+            new Block(
+                action == Action.REFUSE ? 0 : event.get("addr").natural(),
+                event.get("size").natural(),
+                event.numberOrZero("stream"),
+                // The frames of a free say who let go of the block, not whose it was.
+                action == Action.ALLOCATE ? stacks.siteOf(event) : Sites.UNKNOWN);
+        device(deviceIndex).addEvent(action, block, event.numberOrZero("time_us"));
       }
     }
   }
@@ -133,7 +168,8 @@ final class TorchSnapshot {
     return list.get(index);
   }
 
-  private TorchDevice device(long index) {
+  private TorchDevice device(long index) throws FormatException {
+    Sources.check(devices.size());
     return devices.computeIfAbsent(index, _ -> new TorchDevice());
   }
 }

@@ -1,31 +1,37 @@
 package dev.cistern.trace;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.io.PushbackInputStream;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.util.Collections;
-import java.util.Comparator;
-import java.util.List;
 import java.util.function.LongConsumer;
+import java.util.zip.GZIPInputStream;
+import java.util.zip.ZipException;
 import org.jspecify.annotations.Nullable;
 
-/// Opens a file, picks its reader and its device, and words every way in which that can fail.
+/// Opens a file, picks its reader, and words every way in which that can fail.
+///
+/// A format is known by its contents, because names are lost in pipes and downloads.
 final class TraceFile {
-  private static final Comparator<DeviceLog> BUSYNESS =
-      Comparator.comparingInt(DeviceLog::recordedEvents)
-          .thenComparingLong(DeviceLog::peakLiveBytes);
+  private static final int BUFFER_BYTES = CsvTable.HEAD_BYTES;
+
+  private static final String GZIP_MAGIC = "\37\213";
+  private static final String ZIP_MAGIC = "PK\3\4";
 
   private TraceFile() {}
 
   static Trace read(Path file, @Nullable String source, LongConsumer progress)
       throws TraceException {
     try {
-      return choose(devicesIn(file, progress), source);
+      return sourcesIn(file, progress).take(source);
     } catch (IOException e) {
       throw new TraceException(file, problem(e), e);
     } catch (OutOfMemoryError e) {
@@ -36,43 +42,93 @@ final class TraceFile {
     }
   }
 
-  private static List<DeviceLog> devicesIn(Path file, LongConsumer progress) throws IOException {
+  private static Sources sourcesIn(Path file, LongConsumer progress) throws IOException {
     if (Files.isDirectory(file)) {
       throw new FormatException("it is a directory");
     }
-    try (var input =
-        new PushbackInputStream(new MeteredInput(Files.newInputStream(file), progress::accept))) {
-      int firstByte = input.read();
-      input.unread(firstByte);
-      return devicesIn(input, firstByte);
+    checkSize(Files.size(file));
+    try (InputStream bytes = Files.newInputStream(file)) {
+      MeteredInput stored =
+          new MeteredInput(
+              bytes,
+              total -> {
+                checkSize(total);
+                progress.accept(total);
+              });
+      var input = new PushbackInputStream(stored, BUFFER_BYTES);
+      byte[] head = peek(input);
+      if (startsWith(head, JfrFraming.MAGIC) && Files.isRegularFile(file)) {
+        return JfrRecording.read(file, progress);
+      }
+      return startsWith(head, GZIP_MAGIC) ? sourcesInGzip(input, stored) : sourcesIn(input, head);
     }
   }
 
-  /// A format is known by its contents, because names are lost in pipes and downloads.
-  private static List<DeviceLog> devicesIn(InputStream input, int firstByte) throws IOException {
-    return switch (firstByte) {
-      case -1 -> throw new FormatException("it is empty");
-      case DataUnpickler.FIRST_BYTE -> TorchSnapshot.read(input);
-      default ->
-          throw new FormatException(
-              "it is not a PyTorch memory snapshot, the pickle that"
-                  + " torch.cuda.memory._dump_snapshot() writes");
-    };
+  private static Sources sourcesInGzip(InputStream packed, MeteredInput stored) throws IOException {
+    try (InputStream gzip = new GZIPInputStream(packed, BUFFER_BYTES)) {
+      var unpacked = new MeteredInput(gzip, total -> checkUnpacked(total, stored.totalBytes()));
+      var input = new PushbackInputStream(unpacked, BUFFER_BYTES);
+      Sources sources = sourcesIn(input, peek(input));
+      // The checksum comes last, and a pickle's reader stops short of it.
+      unpacked.transferTo(OutputStream.nullOutputStream());
+      return sources;
+    }
   }
 
-  private static Trace choose(List<DeviceLog> devices, @Nullable String source)
-      throws FormatException {
-    List<DeviceLog> used = devices.stream().filter(device -> !device.isEmpty()).toList();
-    if (used.isEmpty()) {
-      throw new FormatException("it holds no allocation");
+  private static Sources sourcesIn(InputStream input, byte[] head) throws IOException {
+    if (head.length == 0) {
+      throw new FormatException("it is empty");
     }
-    List<String> names = used.stream().map(DeviceLog::name).toList();
-    if (source != null && !names.contains(source)) {
+    if (Byte.toUnsignedInt(head[0]) == DataUnpickler.FIRST_BYTE) {
+      return TorchSnapshot.read(input);
+    }
+    if (startsWith(head, JfrFraming.MAGIC)) {
       throw new FormatException(
-          "it has no source '" + source + "', only " + String.join(", ", names));
+          "a JFR recording is read only from a plain file; unpack it, or save it, first");
     }
-    return (source == null ? Collections.max(used, BUSYNESS) : used.get(names.indexOf(source)))
-        .toTrace(names);
+    if (startsWith(head, ZIP_MAGIC)) {
+      throw new FormatException(
+          "it is a zip archive or a workbook; unpack the trace, or save the table as CSV");
+    }
+    if (TorchProfile.startsAsJson(head)) {
+      return TorchProfile.read(input);
+    }
+    if (RmmLog.startsWithHeader(head)) {
+      return RmmLog.read(input);
+    }
+    if (LifetimesFile.startsWithHeader(head)) {
+      return LifetimeEvents.of(LifetimesFile.read(input));
+    }
+    throw new FormatException(
+        "it is not a PyTorch memory snapshot or profiler trace, a JFR recording, an RMM log"
+            + " (with columns Action, Pointer, Size) or a table of lifetimes (id, lower, upper,"
+            + " size)");
+  }
+
+  private static byte[] peek(PushbackInputStream input) throws IOException {
+    byte[] head = input.readNBytes(BUFFER_BYTES);
+    input.unread(head);
+    return head;
+  }
+
+  private static boolean startsWith(byte[] head, String magic) {
+    return new String(head, 0, Math.min(head.length, magic.length()), ISO_8859_1).equals(magic);
+  }
+
+  private static void checkSize(long bytes) throws FormatException {
+    if (bytes > Limits.FILE_BYTES) {
+      throw Limits.exceeded(Limits.FILE_BYTES >> 30, "GiB");
+    }
+  }
+
+  private static void checkUnpacked(long bytes, long packedBytes) throws FormatException {
+    checkSize(bytes);
+    if (bytes > Limits.FREELY_UNPACKED_BYTES
+        && bytes / Limits.UNPACKED_PER_PACKED_BYTE > packedBytes) {
+      throw new FormatException(
+          "it unpacks to more than %s times its size, which is the limit; unpack it first"
+              .formatted(Limits.UNPACKED_PER_PACKED_BYTE));
+    }
   }
 
   private static String problem(IOException e) {
@@ -80,6 +136,8 @@ final class TraceFile {
       case NoSuchFileException _ -> "there is no such file";
       case AccessDeniedException _ -> "permission denied";
       case FileSystemException refusal when refusal.getReason() != null -> refusal.getReason();
+      case EOFException _ -> "it is truncated: its gzip stream is unfinished";
+      case ZipException _ -> "its gzip stream is damaged: " + e.getMessage();
       default -> String.valueOf(e.getMessage());
     };
   }

@@ -11,10 +11,13 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -78,10 +81,42 @@ class BadFileTest {
   }
 
   @ParameterizedTest
-  @ValueSource(
-      strings = {"{\"traceEvents\":[]}", "id,lower\n", "PK\3\4", "\37\213", "cmath\npi\n."})
+  @ValueSource(strings = {"Dear reader", "id,lower\n", "\211PNG\r\n", "[1, 2]", "cmath\npi\n."})
   void aForeignFileIsRefused(String contents) throws IOException {
     assertRefused(contents.getBytes(ISO_8859_1), "not a PyTorch memory snapshot");
+  }
+
+  @Test
+  void anArchiveIsToBeUnpacked() throws IOException {
+    assertRefused("PK\3\4".getBytes(ISO_8859_1), "zip archive or a workbook");
+  }
+
+  @Test
+  void aFilePastTheLimitIsRefusedUnread() throws IOException {
+    Path sparse = folder.resolve("huge.json");
+    try (var file = new RandomAccessFile(sparse.toFile(), "rw")) {
+      file.setLength(Limits.FILE_BYTES + 1);
+    }
+    assertRefused(sparse, "more than 64 GiB");
+  }
+
+  @Test
+  void aFileThatUnpacksToFarMoreThanAnyTraceIsRefusedEarly() throws IOException {
+    var members = new ByteArrayOutputStream();
+    members.writeBytes(Samples.gzip("{".getBytes(ISO_8859_1)));
+    byte[] blanks = Samples.gzip(" ".repeat(8 << 20).getBytes(ISO_8859_1));
+    for (int member = 0; member < 1000; member++) {
+      members.writeBytes(blanks);
+    }
+    assertRefused(members.toByteArray(), "more than 500 times its size");
+  }
+
+  @Test
+  void aWrongChecksumIsSeenThoughTheTraceEndsBeforeIt() throws IOException {
+    byte[] padded = Arrays.copyOf(pickle(ofEvents(event("alloc", 0, 8))), 1 << 20);
+    byte[] packed = Samples.gzip(padded);
+    packed[packed.length - 6] ^= 1;
+    assertRefused(packed, "gzip stream is damaged");
   }
 
   @ParameterizedTest

@@ -8,8 +8,10 @@ import static dev.cistern.trace.Snapshots.pickle;
 import static dev.cistern.trace.Snapshots.segment;
 import static dev.cistern.trace.Snapshots.snapshot;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -125,6 +127,108 @@ class SnapshotTest {
     assertThat(events(trace)).isEqualTo("+0:7");
     assertThat(trace.source()).isEqualTo("cuda:2");
     assertThat(trace.sources()).containsExactly("cuda:0", "cuda:2");
+  }
+
+  @Test
+  void anotherDeviceCanBeChosenAndAnAbsentOneIsNamed() throws Exception {
+    var busy = List.of(event("alloc", 0, 7), event("alloc", 512, 1));
+    Path file =
+        Samples.write(folder, pickle(snapshot(List.of(), busy, List.of(event("alloc", 0, 8)))));
+    assertThat(events(Trace.reader().source("cuda:1").read(file))).isEqualTo("+0:8");
+    assertThatThrownBy(() -> Trace.reader().source("cuda:5").read(file))
+        .hasMessageContaining("no source 'cuda:5', only cuda:0, cuda:1");
+  }
+
+  private Trace allocatedIn(String... filesAndNames) throws Exception {
+    List<Object> frames = new ArrayList<>();
+    for (int i = 0; i < filesAndNames.length; i += 2) {
+      frames.add(dict("filename", filesAndNames[i], "line", 7, "name", filesAndNames[i + 1]));
+    }
+    return readEvents(dict("action", "alloc", "addr", 0, "size", 1, "frames", frames));
+  }
+
+  @Test
+  void theOwnerIsTheInnermostLineOfPythonOutsidePyTorch() throws Exception {
+    Trace trace =
+        allocatedIn(
+            "??",
+            "torch::unwind::unwind()",
+            "??",
+            "at::_ops::mm::call(at::Tensor const&)",
+            "??",
+            "_PyEval_EvalFrameDefault",
+            "/lib/torch/nn/linear.py",
+            "forward",
+            "/tmp/cache/c" + "a".repeat(51) + ".py",
+            "call",
+            "C:\\mytorch\\model.py",
+            "attend",
+            "<stdin>",
+            "<module>");
+    assertThat(trace.owner(0)).isEqualTo("attend (model.py:7)");
+    assertThat(trace.stack(0))
+        .hasSize(5)
+        .startsWith("aten::mm", "forward (/lib/torch/nn/linear.py:7)")
+        .endsWith("<module> (<stdin>:7)");
+  }
+
+  @Test
+  void withoutPythonTheOwnerIsTheAutogradNode() throws Exception {
+    Trace trace =
+        allocatedIn(
+            "", "c10::cuda::CUDACachingAllocator::allocate(unsigned long)",
+            "", "at::_ops::mm::call(at::Tensor const&)",
+            "", "torch::autograd::generated::MmBackward0::apply(std::vector<at::Tensor>&&)",
+            "", "train_step()");
+    assertThat(trace.owner(0)).isEqualTo("MmBackward0");
+    assertThat(trace.stack(0)).containsExactly("aten::mm", "MmBackward0", "train_step()");
+  }
+
+  @Test
+  void aNameBecomesOneShortLine() throws Exception {
+    Trace trace = allocatedIn("a.py", "two\nlines\33[2J" + "x".repeat(5000));
+    assertThat(trace.owner(0)).startsWith("two lines [2Jxx").hasSizeLessThan(310);
+  }
+
+  @Test
+  void aBlockFromBeforeTheRecordingKeepsItsFramesButNotThoseOfItsFree() throws Exception {
+    var frames = List.of(dict("filename", "a.py", "line", 3, "name", "load"));
+    var kept = block(0, 9, "active_allocated");
+    kept.put("frames", frames);
+    var free = dict("action", "free_completed", "addr", 512, "size", 1, "frames", frames);
+    Trace trace = read(snapshot(List.of(segment(0, 0, kept)), List.of(free)));
+    assertThat(trace.inheritedCount()).isEqualTo(2);
+    assertThat(Samples.owners(trace)).containsExactly("load (a.py:3)", "");
+  }
+
+  @Test
+  void streamsTimesHeldBytesAndRefusalsAreCarried() throws Exception {
+    var segment = segment(0, 0, block(0, 9, "active_allocated"));
+    segment.put("total_size", 1000);
+    var events =
+        List.of(
+            dict("action", "alloc", "addr", 0, "size", 9, "stream", 0, "time_us", 50),
+            dict("action", "segment_alloc", "addr", 4096, "size", 300, "time_us", 51),
+            dict("action", "alloc", "addr", 4096, "size", 5, "stream", 1L << 40, "time_us", 52),
+            dict("action", "oom", "size", 777, "time_us", 53),
+            dict(
+                "action",
+                "free_completed",
+                "addr",
+                4096,
+                "size",
+                5,
+                "stream",
+                1L << 40,
+                "time_us",
+                60),
+            dict("action", "segment_free", "addr", 4096, "size", 300, "time_us", 61));
+    Trace trace = read(snapshot(List.of(segment), events));
+    assertThat(Samples.streams(trace)).containsExactly(1, 2, 2);
+    assertThat(Samples.byEvent(trace, trace::time)).containsExactly(0, 2000, 10_000);
+    assertThat(Samples.byEvent(trace, trace::heldBytes)).containsExactly(1000, 1300, 1300);
+    assertThat(trace.address(1)).hasValue(4096);
+    assertThat(trace.incidents()).hasToString("[REFUSAL of 777 bytes before event 2]");
   }
 
   @Test

@@ -1,0 +1,127 @@
+package dev.cistern.trace;
+
+import dev.cistern.trace.EventLog.Kind;
+import dev.cistern.trace.EventLog.Mishap;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.OptionalLong;
+
+/// Turns a log's rows, which name addresses or numbers, into events on numbered buffers.
+///
+/// A recording may start anywhere and miss anything. A key whose first row is a free was live
+/// before it began; a key that is given out again was freed; a second free changes nothing.
+final class Pairing {
+  final EventLog log;
+
+  /// Twice a buffer's number for its allocation, and 1 more for its free.
+  final Column events = new Column();
+
+  final Column rowsByEvent = new Column();
+  final Column rowsByBuffer = new Column();
+  final List<Incident> incidents = new ArrayList<>();
+  int eventCount;
+  int bufferCount;
+  int inheritedCount;
+  long peakLiveBytes;
+  long startTime;
+
+  private long liveBytes;
+
+  /// The least by which the recorded allocator's own count of live bytes exceeded this one.
+  private long unseenBytes = Long.MAX_VALUE;
+
+  Pairing(EventLog log) throws FormatException {
+    this.log = log;
+    int[] order = log.order.rows();
+    int[] ranks = Column.ranks(order.length, log::key);
+    // By the rank of a key: its live buffer plus 1, or 0.
+    int[] live = new int[order.length];
+    startTime = log.times.get(order[0]);
+    inherit(order, ranks, live);
+    long time = startTime;
+    OptionalLong heldBytes = OptionalLong.empty();
+    for (int row : order) {
+      // Threads read the clock a little before or after their turn.
+      time = Math.max(time, log.times.get(row));
+      log.times.set(row, time);
+      if (log.heldBytes(row).isPresent()) {
+        heldBytes = log.heldBytes(row);
+      } else if (heldBytes.isPresent()) {
+        log.setHeldBytes(row, heldBytes.getAsLong());
+      }
+      take(row, ranks[row], live);
+      log.liveBytes(row).ifPresent(bytes -> unseenBytes = Math.min(unseenBytes, bytes - liveBytes));
+    }
+  }
+
+  long unseenLiveBytes() {
+    return unseenBytes == Long.MAX_VALUE ? 0 : Math.max(0, unseenBytes);
+  }
+
+  private void inherit(int[] order, int[] ranks, int[] live) throws FormatException {
+    BitSet seen = new BitSet();
+    int[] rowsPlus1ByRank = live;
+    for (int row : order) {
+      Kind kind = log.kind(row);
+      if (kind != Kind.READING && kind != Kind.INCIDENT && !seen.get(ranks[row])) {
+        seen.set(ranks[row]);
+        if (kind == Kind.INHERIT || (kind == Kind.FREE && log.byteSizes.get(row) > 0)) {
+          rowsPlus1ByRank[ranks[row]] = row + 1;
+        }
+      }
+    }
+    for (int rank = 0; rank < live.length; rank++) {
+      if (rowsPlus1ByRank[rank] != 0) {
+        live[rank] = allocate(rowsPlus1ByRank[rank] - 1) + 1;
+      }
+    }
+    inheritedCount = bufferCount;
+  }
+
+  private void take(int row, int rank, int[] live) throws FormatException {
+    switch (log.kind(row)) {
+      case ALLOCATE -> {
+        free(live[rank] - 1, row);
+        live[rank] = allocate(row) + 1;
+      }
+      case FREE -> {
+        free(live[rank] - 1, row);
+        live[rank] = 0;
+      }
+      case INCIDENT -> {
+        Mishap mishap = log.mishapsByRow.remove(row);
+        if (mishap != null) {
+          incidents.add(
+              new Incident(mishap.kind(), eventCount, mishap.byteSize(), mishap.detail()));
+        }
+      }
+      case INHERIT, READING -> {}
+    }
+  }
+
+  private int allocate(int row) throws FormatException {
+    long byteSize = log.byteSizes.get(row);
+    if (byteSize > Long.MAX_VALUE - liveBytes) {
+      throw new FormatException(
+          "the sizes of the live buffers on " + log.name + " overflow 64 bits");
+    }
+    liveBytes += byteSize;
+    peakLiveBytes = Math.max(peakLiveBytes, liveBytes);
+    rowsByBuffer.set(bufferCount, row);
+    append(2L * bufferCount, row);
+    return bufferCount++;
+  }
+
+  private void free(int buffer, int row) {
+    if (buffer >= 0) {
+      liveBytes -= log.byteSizes.get((int) rowsByBuffer.get(buffer));
+      append(2L * buffer + 1, row);
+    }
+  }
+
+  private void append(long event, int row) {
+    events.set(eventCount, event);
+    rowsByEvent.set(eventCount++, row);
+  }
+}
