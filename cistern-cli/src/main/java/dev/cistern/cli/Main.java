@@ -13,7 +13,14 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "cistern",
     description = "Runs computations and recorded traces through Cistern's memory pool.",
-    subcommands = {DemoCommand.class, ReplayCommand.class, PlanCommand.class, DevicesCommand.class},
+    subcommands = {
+      DemoCommand.class,
+      ReplayCommand.class,
+      CompareCommand.class,
+      ReportCommand.class,
+      PlanCommand.class,
+      DevicesCommand.class
+    },
     mixinStandardHelpOptions = true,
     versionProvider = Main.Version.class,
     sortOptions = false,
@@ -63,6 +70,12 @@ public final class Main {
     }
     if (thrown instanceof CudaException fault) {
       return report(Failure.fault(String.valueOf(fault.getMessage())), err);
+    }
+    if (thrown instanceof OutOfMemoryError) {
+      String heap = Sizes.format(Runtime.getRuntime().maxMemory());
+      return report(
+          Failure.badInput("The work does not fit in the Java heap of " + heap + "; raise -Xmx."),
+          err);
     }
     thrown.printStackTrace(err);
     return Failure.FAULT;

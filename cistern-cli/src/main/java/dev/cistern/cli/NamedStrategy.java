@@ -6,22 +6,46 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.function.Function;
 import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.TypeConversionException;
 
 /// The strategy that `--strategy` names.
 ///
 /// @param largestPooledBytes the size above which a buffer must be asked for as a dedicated one
 record NamedStrategy(String name, Function<Trace, Strategy> forTrace, long largestPooledBytes) {
+  private static final String PASS_THROUGH = "pass-through";
+
   static final List<NamedStrategy> ALL =
       List.of(
           new NamedStrategy("auto", Strategy.auto()),
           new NamedStrategy("buddy", Strategy.buddy()),
           new NamedStrategy("slabs", TraceSlabs::strategyFor, TraceSlabs.LARGEST_BLOCK_BYTES),
           new NamedStrategy("regions", Strategy.regions()),
-          new NamedStrategy("pass-through", Strategy.passThrough()));
+          new NamedStrategy(PASS_THROUGH, Strategy.passThrough()));
 
   private NamedStrategy(String name, Strategy strategy) {
     this(name, _ -> strategy, Long.MAX_VALUE);
+  }
+
+  boolean pools() {
+    return !name.equals(PASS_THROUGH);
+  }
+
+  /// The option `--strategy`.
+  static final class Choice {
+    @Option(
+        names = "--strategy",
+        paramLabel = "NAME",
+        defaultValue = "auto",
+        converter = Names.class,
+        completionCandidates = Names.class,
+        description = "One of ${COMPLETION-CANDIDATES}. The default is ${DEFAULT-VALUE}.")
+    @SuppressWarnings("NullAway.Init") // picocli sets the default.
+    private NamedStrategy strategy;
+
+    NamedStrategy strategy() {
+      return strategy;
+    }
   }
 
   /// Gives picocli both the names for the help and the strategy for a name.

@@ -37,6 +37,10 @@ final class Placements implements Replay.Observer {
     }
   }
 
+  long address(int id) {
+    return addresses[id];
+  }
+
   void writeTo(Writer out) throws IOException {
     try (CsvWriter csv = CsvWriter.builder().lineDelimiter(LineDelimiter.LF).build(out)) {
       csv.writeRecord("id", "lower", "upper", "size", "offset");

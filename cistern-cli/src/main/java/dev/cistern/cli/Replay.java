@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /// Runs a trace through an allocator, pass by pass. Not thread-safe.
 ///
-/// Real memory is stamped when it is allocated and checked when it is freed.
+/// Real memory is stamped when it is allocated and checked when it is freed. A trace on several
+/// streams runs through a view for each; on one, its order is already the stream's.
 final class Replay implements AutoCloseable {
   /// Hears of each event once it is done.
   @FunctionalInterface
@@ -21,9 +22,23 @@ final class Replay implements AutoCloseable {
     void after(int event, MemoryBuffer buffer);
   }
 
+  /// Leaves the memory untouched, for a replay that only wants the pool's figures.
+  static final Stamper UNSTAMPED =
+      new Stamper() {
+        @Override
+        public void write(MemoryBuffer buffer, long serial) {}
+
+        @Override
+        public long changed(MemoryBuffer buffer, long serial) {
+          return Stamps.INTACT;
+        }
+      };
+
   private final Trace trace;
   private final Allocator allocator;
   private final @Nullable MemoryBuffer[] live;
+  private final int[] streamsByBuffer;
+  private final boolean hasSeveralStreams;
   private final long largestPooledBytes;
   private final Stamper stamper;
   private int pass;
@@ -36,19 +51,24 @@ final class Replay implements AutoCloseable {
     this.trace = trace;
     this.allocator = allocator;
     this.live = new MemoryBuffer[trace.bufferCount()];
+    this.streamsByBuffer = new int[trace.bufferCount()];
+    this.hasSeveralStreams = ReplayStreams.countIn(trace) > 1;
   }
 
   /// Runs every event and then frees what is still live. Returns the backend calls that this took.
   long runPass(Observer observer) throws Failure {
     pass++;
     long callsBefore = allocator.stats().backendCalls();
-    for (int event = 0; event < trace.eventCount(); event++) {
-      observer.after(
-          event, trace.isAllocation(event) ? allocate(event) : free(trace.buffer(event)));
-    }
-    for (int id = 0; id < live.length; id++) {
-      if (live[id] != null) {
-        free(id);
+    try (ReplayStreams streams = new ReplayStreams(allocator)) {
+      for (int event = 0; event < trace.eventCount(); event++) {
+        streams.advanceTo(event, stream(event));
+        observer.after(
+            event, trace.isAllocation(event) ? allocate(event, streams) : free(event, streams));
+      }
+      for (int id = 0; id < live.length; id++) {
+        if (live[id] != null) {
+          free(id);
+        }
       }
     }
     return allocator.stats().backendCalls() - callsBefore;
@@ -64,30 +84,55 @@ final class Replay implements AutoCloseable {
     }
   }
 
-  private MemoryBuffer allocate(int event) throws Failure {
+  private MemoryBuffer allocate(int event, ReplayStreams streams) throws Failure {
     int id = trace.buffer(event);
+    streamsByBuffer[id] = stream(event);
     MemoryBuffer buffer;
     try {
-      long byteSize = trace.byteSize(id);
-      buffer =
-          byteSize > largestPooledBytes
-              ? allocator.allocate(Request.of(byteSize).dedicated())
-              : allocator.allocate(byteSize);
+      buffer = streams.on(streamsByBuffer[id]).allocate(request(id));
     } catch (MemoryExhaustedException refusal) {
       throw Failure.didNotFit(
           String.format(
               Locale.ROOT,
-              "Event %d of %d (buffer %d, pass %d) did not fit; the trace peaks at %s live. %s",
+              "Event %d of %d (buffer %d, pass %d)%s did not fit; the trace peaks at %s live. %s",
               event,
               trace.eventCount(),
               id,
               pass,
+              trace.owner(id).isEmpty() ? "" : ", for " + trace.owner(id) + ",",
               Sizes.format(trace.peakLiveBytes()),
               refusal.getMessage()));
     }
     live[id] = buffer;
     stamper.write(buffer, serial(id));
     return buffer;
+  }
+
+  private Request request(int id) {
+    Request request =
+        Request.of(trace.byteSize(id)).aligned(trace.byteAlignment(id)).ownedBy(owner(trace, id));
+    return request.byteSize() > largestPooledBytes ? request.dedicated() : request;
+  }
+
+  /// Returns the name under which a buffer is listed, even if the file gives none.
+  static String owner(Trace trace, int id) {
+    if (!trace.owner(id).isEmpty()) {
+      return trace.owner(id);
+    }
+    return id < trace.inheritedCount() ? "(from before the recording)" : "(no owner)";
+  }
+
+  private int stream(int event) {
+    return hasSeveralStreams ? trace.stream(event) : 0;
+  }
+
+  /// A buffer that is freed on another stream than its own waits for both.
+  private MemoryBuffer free(int event, ReplayStreams streams) throws Failure {
+    int id = trace.buffer(event);
+    if (stream(event) != 0 && stream(event) != streamsByBuffer[id]) {
+      Objects.requireNonNull(live[id]).usedOn(streams.queue(stream(event)));
+    }
+    return free(id);
   }
 
   private MemoryBuffer free(int id) throws Failure {

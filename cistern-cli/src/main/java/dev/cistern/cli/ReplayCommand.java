@@ -14,7 +14,6 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
 /// `cistern replay`.
@@ -23,9 +22,6 @@ import picocli.CommandLine.Spec;
     description = "Runs a recorded trace through the pool, and prints what the pool held.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class ReplayCommand implements Callable<Integer> {
-  /// Each pass adds a figure to the result, which must stay printable.
-  private static final int MAX_PASSES = 1_000_000;
-
   private static final String TRY_DRY = "Use --device dry, which needs no memory.";
 
   @Spec private CommandSpec spec;
@@ -34,21 +30,9 @@ final class ReplayCommand implements Callable<Integer> {
 
   @Mixin private PoolOptions poolOptions;
 
-  @Option(
-      names = "--strategy",
-      paramLabel = "NAME",
-      defaultValue = "auto",
-      converter = NamedStrategy.Names.class,
-      completionCandidates = NamedStrategy.Names.class,
-      description = "One of ${COMPLETION-CANDIDATES}. The default is ${DEFAULT-VALUE}.")
-  private NamedStrategy strategy;
+  @Mixin private NamedStrategy.Choice choice;
 
-  @Option(
-      names = "--passes",
-      paramLabel = "N",
-      defaultValue = "1",
-      description = "How often to run the trace on one pool. The default is ${DEFAULT-VALUE}.")
-  private int passes;
+  @Mixin private Passes passes;
 
   @Option(
       names = "--placements",
@@ -61,11 +45,6 @@ final class ReplayCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws Failure {
-    if (passes < 1 || passes > MAX_PASSES) {
-      throw new ParameterException(
-          spec.commandLine(),
-          "Invalid value for option '--passes': " + passes + " is not from 1 to " + MAX_PASSES);
-    }
     OutputFile output =
         placementsPath == null ? null : OutputFile.checked(placementsPath, traceOptions.file());
     Trace trace = traceOptions.read(err());
@@ -98,7 +77,7 @@ final class ReplayCommand implements Callable<Integer> {
   private Results replayWithin(long machineBytes, Trace trace, Placements placements)
       throws Failure {
     try (MemoryPool pool =
-        poolOptions.open("replay", strategy.forTrace().apply(trace), machineBytes)) {
+        poolOptions.open("replay", choice.strategy().forTrace().apply(trace), machineBytes)) {
       return replay(trace, pool, placements);
     } catch (Failure e) {
       if (e.exitStatus() == Failure.DID_NOT_FIT && machineBytes < poolOptions.limitBytes()) {
@@ -110,12 +89,11 @@ final class ReplayCommand implements Callable<Integer> {
   }
 
   private Results replay(Trace trace, MemoryPool pool, Placements placements) throws Failure {
-    long[] backendCalls = new long[passes];
-    long steps = (long) passes * trace.eventCount();
+    long[] backendCalls = new long[passes.count()];
+    long steps = (long) passes.count() * trace.eventCount();
     long startNanos = System.nanoTime();
-    CudaDevice gpu = poolOptions.device().gpu();
-    Stamper stamper = gpu == null ? Stamper.HOST : new GpuStamper(gpu);
-    try (Replay replay = new Replay(trace, pool, strategy.largestPooledBytes(), stamper);
+    Stamper stamper = stamperFor(poolOptions.device());
+    try (Replay replay = new Replay(trace, pool, choice.strategy().largestPooledBytes(), stamper);
         Progress progress = new Progress("Replaying", steps, err(), Progress.isWatched())) {
       backendCalls[0] =
           replay.runPass(
@@ -123,7 +101,7 @@ final class ReplayCommand implements Callable<Integer> {
                 placements.after(event, buffer);
                 progress.step();
               });
-      for (int pass = 1; pass < passes; pass++) {
+      for (int pass = 1; pass < passes.count(); pass++) {
         backendCalls[pass] = replay.runPass((_, _) -> progress.step());
       }
     }
@@ -131,8 +109,9 @@ final class ReplayCommand implements Callable<Integer> {
     boolean stamped = poolOptions.device().isReal();
     return poolOptions
         .describe(new Results().text("source", "Source", trace.source()))
-        .text("strategy", "Strategy", strategy.name())
+        .text("strategy", "Strategy", choice.strategy().name())
         .count("allocations", "Allocations", trace.bufferCount())
+        .count("streams", "Streams", ReplayStreams.countIn(trace))
         .peaks(trace.peakLiveBytes(), pool.stats().peakHeldBytes())
         .add(
             "backendCallsPerPass",
@@ -141,6 +120,11 @@ final class ReplayCommand implements Callable<Integer> {
             Arrays.stream(backendCalls).mapToObj(Long::toString).collect(joining(", ")))
         .add("checked", stamped, "Contents", stamped ? "every stamp intact" : "not checked")
         .seconds(nanos);
+  }
+
+  private static Stamper stamperFor(Device device) {
+    CudaDevice gpu = device.gpu();
+    return gpu == null ? Stamper.HOST : new GpuStamper(gpu);
   }
 
   private PrintWriter err() {

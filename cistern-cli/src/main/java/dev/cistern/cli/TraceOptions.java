@@ -5,12 +5,17 @@ import dev.cistern.trace.TraceException;
 import dev.cistern.trace.TraceReader;
 import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /// The file of every command that reads one, and which of its devices or pools to take.
 final class TraceOptions {
+  /// The note stays one readable line.
+  private static final int MOST_LISTED = 20;
+
   @Parameters(
       paramLabel = "FILE",
       description =
@@ -41,10 +46,25 @@ final class TraceOptions {
       throw Failure.badInput(String.valueOf(e.getMessage()));
     }
     if (source == null && trace.sources().size() > 1) {
+      int more = trace.sources().size() - MOST_LISTED;
       err.printf(
-          "The file holds %s. Taking the busiest, %s; --source chooses another.%n",
-          String.join(", ", trace.sources()), trace.source());
+          "The file holds %s%s. Taking the busiest, %s; --source chooses another.%n",
+          String.join(", ", trace.sources().stream().limit(MOST_LISTED).toList()),
+          more > 0 ? " and " + more + " more" : "",
+          trace.source());
     }
+    notesOn(trace).forEach(err::println);
     return trace;
+  }
+
+  /// Returns sentences on what the file holds that the trace's events leave out.
+  static List<String> notesOn(Trace trace) {
+    List<String> notes = new ArrayList<>(trace.notes());
+    if (trace.unseenLiveBytes() > 0) {
+      notes.add(
+          "Another %s was live throughout, in buffers that no event names. Add that to any limit."
+              .formatted(Sizes.format(trace.unseenLiveBytes())));
+    }
+    return notes;
   }
 }

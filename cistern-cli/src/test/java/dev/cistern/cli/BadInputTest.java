@@ -60,17 +60,6 @@ class BadInputTest {
     }
     System.arraycopy(new byte[] {(byte) 0x80, 4, ']', (byte) 0x94}, 0, emptyDicts, 0, 4);
     Path file = Files.write(folder.resolve("swollen.pickle"), emptyDicts);
-    ProcessBuilder java =
-        new ProcessBuilder(
-            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-            "-Xmx32m",
-            "--enable-native-access=ALL-UNNAMED",
-            "--class-path=" + System.getProperty("java.class.path"),
-            Main.class.getName(),
-            "replay",
-            file.toString());
-    // The JVM would announce these on standard error.
-    java.environment().keySet().removeAll(List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"));
-    Outcome.of(java, folder).assertFailed(2, "Java heap", "-Xmx");
+    Outcome.inHeap("32m", folder, "replay", file).assertFailed(2, "Java heap", "-Xmx");
   }
 }

@@ -8,6 +8,7 @@ import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -31,6 +32,22 @@ record Outcome(int status, String out, String err) {
     } finally {
       process.destroyForcibly();
     }
+  }
+
+  /// Runs a command in a JVM of its own, whose heap is as `-Xmx` reads `maxHeap`.
+  static Outcome inHeap(String maxHeap, Path folder, Object... args)
+      throws IOException, InterruptedException {
+    ProcessBuilder java =
+        new ProcessBuilder(
+            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+            "-Xmx" + maxHeap,
+            "--enable-native-access=ALL-UNNAMED",
+            "--class-path=" + System.getProperty("java.class.path"),
+            Main.class.getName());
+    Arrays.stream(args).map(String::valueOf).forEach(java.command()::add);
+    // The JVM would announce these on standard error.
+    java.environment().keySet().removeAll(List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"));
+    return of(java, folder);
   }
 
   JsonNode json() {

@@ -104,6 +104,16 @@ class ReplayCommandTest {
   }
 
   @Test
+  void anotherDeviceCanBeChosen() throws IOException {
+    var devices = List.of(new Recording().allocate(900), new Recording().allocate(5).allocate(6));
+    Path two = Recording.writeIn(folder, devices);
+    Outcome outcome = Outcome.of("replay", two, "--source=cuda:0", "--json");
+    assertThat(outcome.figure("peakLiveBytes")).isEqualTo(900);
+    assertThat(outcome.err()).isEmpty();
+    Outcome.of("replay", two, "--source=cpu").assertFailed(2, "only cuda:0, cuda:1");
+  }
+
+  @Test
   void placementsGiveHalfOpenLifetimesOfTheFirstPass() throws IOException {
     Path csv = folder.resolve("out.csv");
     assertThat(Outcome.of("replay", file, "--passes=2", "--placements", csv).status()).isZero();

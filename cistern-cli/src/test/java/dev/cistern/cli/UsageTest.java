@@ -51,6 +51,8 @@ class UsageTest {
           replay a --strategy best      | not one of auto
           replay a --device cuda        | it has host, dry and cuda:N
           demo --device vulkan:1        | it has host, dry and cuda:N
+          compare a --passes 0          | not from 1 to
+          report a                      | --output
           demo --device dry             | Use --device host
           """)
   void misuseGetsOneLine(String command, String phrase) {

@@ -1,0 +1,81 @@
+package dev.cistern.cli;
+
+import dev.cistern.trace.Trace;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/// `cistern report`.
+@Command(name = "report", description = "Writes one HTML page that shows where the memory went.")
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class ReportCommand implements Callable<Integer> {
+  /// The page of so many is about 200 MB, and a browser takes no string much above 500 MB.
+  static final int MOST_BUFFERS = 2_000_000;
+
+  @Spec private CommandSpec spec;
+
+  @Mixin private TraceOptions traceOptions;
+
+  @Option(
+      names = "--output",
+      paramLabel = "OUT.html",
+      required = true,
+      description = "The page to write. It needs no other file and no network.")
+  private Path outputPath;
+
+  @Mixin private Rehearsal rehearsal;
+
+  @Mixin private NamedStrategy.Choice choice;
+
+  @Option(names = "--json", description = "Print JSON instead of a table.")
+  private boolean json;
+
+  @Override
+  public Integer call() throws Failure {
+    OutputFile output = OutputFile.checked(outputPath, traceOptions.file());
+    PrintWriter err = spec.commandLine().getErr();
+    Trace trace = traceOptions.read(err);
+    if (trace.bufferCount() > MOST_BUFFERS) {
+      throw Failure.badInput(
+          "The trace has %s buffers, and a page holds %s. Record a shorter run."
+              .formatted(Results.format(trace.bufferCount()), Results.format(MOST_BUFFERS)));
+    }
+    ReportData data = new ReportData(trace, String.valueOf(traceOptions.file().getFileName()));
+    replay(trace, data, err);
+    output.write(out -> ReportPage.write(data, out));
+    data.describe(new Results().text("output", "Page", outputPath.toString()))
+        .print(spec.commandLine().getOut(), json);
+    return 0;
+  }
+
+  /// The page is worth having even if the pool cannot hold the trace.
+  private void replay(Trace trace, ReportData data, PrintWriter err) {
+    Placements placements = new Placements(trace);
+    long[] heldBytes = new long[trace.eventCount()];
+    String label = choice.strategy().name() + " on " + rehearsal.device().name();
+    try (Progress progress =
+        new Progress("Replaying", trace.eventCount(), err, Progress.isWatched())) {
+      rehearsal.run(
+          trace,
+          choice.strategy(),
+          Long.MAX_VALUE,
+          1,
+          pool ->
+              (event, buffer) -> {
+                placements.after(event, buffer);
+                heldBytes[event] = pool.stats().heldBytes();
+                progress.step();
+              });
+      data.addReplay(label, heldBytes, placements::address);
+    } catch (Failure refusal) {
+      String note = "The page shows no replay. " + refusal.getMessage();
+      err.println(note);
+      data.addNote(note);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+package dev.cistern.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.Writer;
+import java.util.List;
+import java.util.Objects;
+import tools.jackson.core.json.JsonWriteFeature;
+import tools.jackson.databind.json.JsonMapper;
+
+/// Puts the page's markup, styles, scripts and data into one file.
+///
+/// Text from the trace goes only into the block of JSON, where no `<` stands unescaped, and the
+/// scripts show it only as text nodes.
+final class ReportPage {
+  private static final String UPLOT = "/META-INF/resources/webjars/uplot/1.6.30/";
+
+  /// In the order in which they need each other.
+  private static final List<String> SCRIPTS =
+      List.of("words", "model", "axes", "timeline", "raster", "map", "tables", "histogram", "page");
+
+  /// Half of a surrogate pair has no UTF-8, but it has an escape.
+  private static final JsonMapper JSON =
+      JsonMapper.builder().enable(JsonWriteFeature.ESCAPE_NON_ASCII).build();
+
+  private ReportPage() {}
+
+  static void write(ReportData data, Writer out) throws IOException {
+    String[] parts = resource("report/page.html").split("<!-- (styles|scripts) -->", -1);
+    out.append(parts[0]).append("<!-- This page includes uPlot, under this licence:\n\n");
+    out.append(resource(UPLOT + "LICENSE")).append("\n-->\n<style>\n");
+    out.append(resource(UPLOT + "dist/uPlot.min.css")).append(resource("report/page.css"));
+    out.append("</style>").append(parts[1]);
+    out.append("<script id=\"data\" type=\"application/json\">");
+    out.append(JSON.writeValueAsString(data.values()).replace("<", "\\u003c"));
+    out.append("</script>\n<script>\n").append(resource(UPLOT + "dist/uPlot.iife.min.js"));
+    out.append("</script>\n<script>\n'use strict';\n");
+    for (String script : SCRIPTS) {
+      out.append(resource("report/" + script + ".js"));
+    }
+    out.append("</script>").append(parts[2]);
+  }
+
+  private static String resource(String name) throws IOException {
+    try (InputStream input = ReportPage.class.getResourceAsStream(name)) {
+      return new String(Objects.requireNonNull(input, name).readAllBytes(), UTF_8);
+    }
+  }
+}
