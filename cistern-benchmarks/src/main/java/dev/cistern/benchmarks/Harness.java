@@ -1,5 +1,6 @@
 package dev.cistern.benchmarks;
 
+import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.Workers;
 import dev.cistern.benchmarks.gpu.PinnedTrip;
 import dev.cistern.benchmarks.spill.DiskTrip;
@@ -60,13 +61,14 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
     static final Pace QUICK = new Pace(3, 4, 150);
 
     /// A call that takes seconds is an iteration by itself. Moves of data run so few times a second
-    /// that their code takes several to be compiled.
+    /// that their code takes several to be compiled, as does the much code behind an Arrow batch.
     Pace of(Workload workload) {
       if (workload.isLong()) {
         return new Pace(1, iterations / 2, iterationMillis);
       }
       boolean moves =
-          Set.of(DiskTrip.class, Evictions.class, PinnedTrip.class).contains(workload.benchmark());
+          Set.of(Batches.class, DiskTrip.class, Evictions.class, PinnedTrip.class)
+              .contains(workload.benchmark());
       return moves ? new Pace(6 * warmups, 2 * iterations, iterationMillis) : this;
     }
   }

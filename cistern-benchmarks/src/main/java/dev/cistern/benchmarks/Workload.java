@@ -63,7 +63,9 @@ record Workload(
 
   static final List<Workload> ARROW_BATCHES =
       List.of(
-          batches("1,024 rows, sized", 1024, false), batches("65,536 rows, grown", 65_536, true));
+          batches("64 rows, sized", 64, false),
+          batches("1,024 rows, sized", 1024, false),
+          batches("65,536 rows, grown", 65_536, true));
 
   static final List<Workload> ON_DEVICE =
       List.of(SMALL, of("16 MiB", Cycle.class, Map.of("byteSize", 16 << 20)), CHURN);

@@ -3,6 +3,7 @@ package dev.cistern.benchmarks.arrow;
 import dev.cistern.arrow.CisternArrow;
 import dev.cistern.benchmarks.spill.Rig;
 import dev.cistern.host.Host;
+import java.util.function.Supplier;
 import org.apache.arrow.memory.AllocationManager;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -40,8 +41,8 @@ public class Batches {
     allocator =
         rig.closedAfter(
             switch (rig.entrant) {
-              case ARROW -> stock(UnsafeAllocationManager.FACTORY);
-              case ARROW_NETTY -> stock(NettyAllocationManager.FACTORY);
+              case ARROW -> stock(() -> UnsafeAllocationManager.FACTORY);
+              case ARROW_NETTY -> stock(() -> NettyAllocationManager.FACTORY);
               default -> CisternArrow.newAllocator(rig.pool(Host.memory(), LIMIT_BYTES));
             });
   }
@@ -67,10 +68,11 @@ public class Batches {
     }
   }
 
-  private static BufferAllocator stock(AllocationManager.Factory backend) {
+  /// The default backend's class fails if it is loaded before the allocator's.
+  private static BufferAllocator stock(Supplier<AllocationManager.Factory> backend) {
     return new RootAllocator(
         RootAllocator.configBuilder()
-            .allocationManagerFactory(backend)
+            .allocationManagerFactory(backend.get())
             .maxAllocation(LIMIT_BYTES)
             .build());
   }
