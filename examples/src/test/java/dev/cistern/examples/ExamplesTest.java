@@ -1,0 +1,79 @@
+package dev.cistern.examples;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Runs each example as a reader would, in a JVM of its own. */
+final class ExamplesTest {
+  @TempDir Path folder;
+
+  private record Outcome(int status, String output) {}
+
+  private Outcome run(String name) throws IOException, InterruptedException {
+    Path output = folder.resolve("output");
+    ProcessBuilder builder =
+        new ProcessBuilder("./run", name).redirectErrorStream(true).redirectOutput(output.toFile());
+    builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
+    builder.environment().put("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1");
+    Process process = builder.start();
+    try {
+      return new Outcome(process.waitFor(), Files.readString(output));
+    } finally {
+      process.destroyForcibly();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          Core | Sum 2080, in at most 8 MiB\\sCannot allocate 16 MiB from pool "main"
+          Arrow | Sum 8796090925056, in at most [34]\\d{3} KiB
+          Onnx | Squares \\[1.0, 4.0, 9.0, 16.0]
+          Spark | Sums \\[64, 128, 192, 256]
+          Micrometer | cistern.pool.live\\(GAUGE\\)\\[name='main']; value=4194304.0 bytes
+          """)
+  void eachGivesItsResult(String name, String pattern) throws Exception {
+    Outcome outcome = run(name);
+    assertThat(outcome.output()).containsPattern(pattern).doesNotContain("WARN", "ERROR");
+    assertThat(outcome.status()).isZero();
+  }
+
+  @Test
+  void anUnknownNameGetsTheUsage() throws Exception {
+    Outcome outcome = run("Netty");
+    assertThat(outcome.output()).startsWith("Usage: ");
+    assertThat(outcome.status()).isEqualTo(2);
+  }
+
+  @Test
+  void theManualsCodeIsTakenFromThePrograms() throws IOException {
+    StringBuilder programs = new StringBuilder();
+    try (Stream<Path> files = Files.list(Path.of("src/main/java/dev/cistern/examples"))) {
+      for (Path file : files.toList()) {
+        programs.append(unindented(Files.readString(file)));
+      }
+    }
+    assertThat(
+            Pattern.compile("```java\n(.*?)```", Pattern.DOTALL)
+                .matcher(Files.readString(Path.of("../docs/adapters.md")))
+                .results()
+                .map(block -> unindented(block.group(1))))
+        .isNotEmpty()
+        .allMatch(block -> programs.indexOf(block) >= 0);
+  }
+
+  private static String unindented(String code) {
+    return code.replaceAll("(?m)^ +", "");
+  }
+}
