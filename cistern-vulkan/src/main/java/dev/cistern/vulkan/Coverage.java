@@ -13,6 +13,10 @@ final class Coverage {
 
   private final TreeMap<Long, Integer> counts = new TreeMap<>();
 
+  boolean isEmpty() {
+    return counts.isEmpty();
+  }
+
   void add(long start, long end) {
     change(start, end, 1);
   }

@@ -98,8 +98,8 @@ final class Loader {
     }
   }
 
-  /// Opens a device with up to two compute queues. `afterClose` is run once it is destroyed, which
-  /// may be before this throws.
+  /// Opens a device with one compute queue, so that programs are ordered alike on every GPU.
+  /// `afterClose` is run once it is destroyed, which may be before this throws.
   static VulkanDevice open(VkInstance instance, int ordinal, Runnable afterClose) {
     Runnable undo = afterClose;
     LwjglDriver driver;
@@ -127,10 +127,7 @@ final class Loader {
             vkDestroyDevice(device, null);
             afterClose.run();
           };
-      List<LwjglDriver.GivenQueue> given =
-          IntStream.range(0, queues.queueCount())
-              .mapToObj(index -> queueOf(device, queues.queueFamilyIndex(), index, made))
-              .toList();
+      var given = List.of(queueOf(device, queues.queueFamilyIndex(), made));
       driver = new LwjglDriver(device, given, features.bufferDeviceAddress(), undo);
     } catch (RuntimeException | Error fault) {
       undo.run();
@@ -166,15 +163,14 @@ final class Loader {
         return VkDeviceQueueCreateInfo.calloc(1, scratch)
             .sType$Default()
             .queueFamilyIndex(family)
-            .pQueuePriorities(scratch.callocFloat(Math.min(2, families.get(family).queueCount())));
+            .pQueuePriorities(scratch.floats(1));
       }
     }
     throw unavailable(LIST, "vulkan:" + ordinal + " has no compute queue. Choose another device.");
   }
 
-  private static LwjglDriver.GivenQueue queueOf(
-      VkDevice device, int family, int index, PointerBuffer made) {
-    vkGetDeviceQueue(device, family, index, made);
+  private static LwjglDriver.GivenQueue queueOf(VkDevice device, int family, PointerBuffer made) {
+    vkGetDeviceQueue(device, family, 0, made);
     return new LwjglDriver.GivenQueue(
         new VkQueue(made.get(0), device), family, new ReentrantLock());
   }

@@ -119,7 +119,7 @@ final class LwjglDriver implements Driver {
 
   @Override
   public void freeMemory(long memory) {
-    vkFreeMemory(device, memory, null);
+    unlessClosed(() -> vkFreeMemory(device, memory, null));
   }
 
   @Override
@@ -142,7 +142,7 @@ final class LwjglDriver implements Driver {
 
   @Override
   public void destroyBuffer(long buffer) {
-    vkDestroyBuffer(device, buffer, null);
+    unlessClosed(() -> vkDestroyBuffer(device, buffer, null));
   }
 
   @Override
@@ -241,6 +241,15 @@ final class LwjglDriver implements Driver {
     gate.shut();
     lanes.forEach(LwjglLane::close);
     afterClose.run();
+  }
+
+  /// Staging memory that a failed wait held up may be freed after the device is gone.
+  private void unlessClosed(Runnable call) {
+    try (Gate.Pass pass = gate.tryPass()) {
+      if (pass != null) {
+        call.run();
+      }
+    }
   }
 
   private static VkMappedMemoryRange range(

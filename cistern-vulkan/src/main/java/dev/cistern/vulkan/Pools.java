@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -48,13 +49,17 @@ final class Pools {
     MemoryPool.Builder builder = builderFor(memory);
     synchronized (this) {
       requireOpen();
-      return members.computeIfAbsent(memory, _ -> new Member(builder.build(), memory.type.heap()));
+      return members.computeIfAbsent(memory, _ -> newMember(builder.build(), memory.type.heap()));
     }
   }
 
-  synchronized List<Member> all() {
-    requireOpen();
-    return List.copyOf(members.values());
+  long trim(Predicate<Member> isAsked) {
+    List<Member> all;
+    synchronized (this) {
+      requireOpen();
+      all = List.copyOf(members.values());
+    }
+    return all.stream().filter(isAsked).mapToLong(member -> member.pool().trim()).sum();
   }
 
   String dump() {
@@ -95,6 +100,22 @@ final class Pools {
 
   private synchronized List<MemoryPool> everyPool() {
     return members.values().stream().map(Member::pool).toList();
+  }
+
+  /// The driver's budgets and its number of allocations are no `Budget`, so nothing else would ask
+  /// the other pools for their empty blocks.
+  private Member newMember(MemoryPool pool, int heap) {
+    Member member = new Member(pool, heap);
+    pool.addReclaimer(
+        _ -> {
+          try {
+            return trim(other -> !other.equals(member));
+          } catch (IllegalStateException _) {
+            // These pools are closing, and the request may be another's under the same budget.
+            return 0;
+          }
+        });
+    return member;
   }
 
   /// Guards need a `VkBuffer` to be written through, and room that a dedicated block cannot give.

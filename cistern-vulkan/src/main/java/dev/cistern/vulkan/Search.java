@@ -5,7 +5,6 @@ import dev.cistern.MemoryExhaustedException;
 import dev.cistern.Request;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /// The ways in which one request may be served, best first. Every way is tried at no cost to others
@@ -34,7 +33,7 @@ final class Search {
     List<MemoryExhaustedException> refusals = new ArrayList<>();
     for (Way way : ways) {
       try {
-        return insist(way);
+        return way.in().pool().allocate(way.request());
       } catch (MemoryExhaustedException refusal) {
         refusals.add(refusal);
       }
@@ -42,29 +41,14 @@ final class Search {
     throw mostTelling(refusals);
   }
 
-  /// The driver's budget is no `Budget`, so nothing else would ask the heap's other pools.
+  /// A request that may not wait asks no reclaimer, so this asks the heap's other pools.
   private @Nullable MemoryBuffer tryWithinHeap(Way way) {
-    MemoryBuffer buffer = way.in().pool().tryAllocate(way.request());
+    Pools.Member own = way.in();
+    MemoryBuffer buffer = own.pool().tryAllocate(way.request());
     return buffer == null
-            && trim(other -> other.heap() == way.in().heap() && !other.equals(way.in()))
-        ? way.in().pool().tryAllocate(way.request())
+            && pools.trim(other -> other.heap() == own.heap() && !other.equals(own)) > 0
+        ? own.pool().tryAllocate(way.request())
         : buffer;
-  }
-
-  /// The number of allocations is one for all heaps.
-  private MemoryBuffer insist(Way way) {
-    try {
-      return way.in().pool().allocate(way.request());
-    } catch (MemoryExhaustedException refusal) {
-      if (refusal.reason() == MemoryExhaustedException.Reason.BACKEND && trim(_ -> true)) {
-        return way.in().pool().allocate(way.request());
-      }
-      throw refusal;
-    }
-  }
-
-  private boolean trim(Predicate<Pools.Member> isAsked) {
-    return pools.all().stream().filter(isAsked).mapToLong(member -> member.pool().trim()).sum() > 0;
   }
 
   /// `TOO_LARGE` would say that closing buffers cannot help, which must hold for every way.

@@ -19,7 +19,6 @@ final class Staging implements AutoCloseable {
   private static final long TOTAL_BYTES = 4L << 20;
   private static final long PIECE_BYTES = 1L << 20;
   private static final int WORD_BYTES = Integer.BYTES;
-  private static final Fence DONE = new Waits(_ -> true);
 
   private final VulkanQueue queue;
   private final MemoryPool pieces;
@@ -62,7 +61,7 @@ final class Staging implements AutoCloseable {
   }
 
   Fence upload(MemorySegment source, long buffer, long offset) {
-    Fence last = DONE;
+    Fence last = Waits.DONE;
     for (long done = 0; done < source.byteSize(); done += PIECE_BYTES) {
       MemorySegment part = partOf(source, done);
       try (MemoryBuffer piece = take(part.byteSize())) {
@@ -86,7 +85,7 @@ final class Staging implements AutoCloseable {
         }
       }
     }
-    return DONE;
+    return Waits.DONE;
   }
 
   @Override

@@ -37,8 +37,8 @@ public final class Vulkan {
     }
   }
 
-  /// Makes a new `VkDevice` for compute work, which closing the result destroys. It has two queues
-  /// if it can, and timeline semaphores and device addresses if it has Vulkan 1.2 and offers them.
+  /// Makes a new `VkDevice` for compute work, which closing the result destroys. It has one queue,
+  /// and timeline semaphores and device addresses if it has Vulkan 1.2 and offers them.
   ///
   /// @throws IllegalArgumentException if `ordinal` is negative
   /// @throws VulkanException if there is no loader, or no such device with Vulkan 1.1

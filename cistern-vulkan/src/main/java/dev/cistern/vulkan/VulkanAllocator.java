@@ -101,7 +101,8 @@ public final class VulkanAllocator implements AutoCloseable {
   }
 
   /// Returns a named quota in the pool of the one type that suits a purpose best. It is an ordinary
-  /// allocator: for tensors, views on a queue, requests that wait, and a tier of a spill store.
+  /// allocator: for tensors, views on a queue, requests that wait, and a tier of a spill store. Its
+  /// buffers are dedicated only on request.
   ///
   /// @throws IllegalArgumentException if `limitBytes` is negative
   public Allocator child(Purpose purpose, String name, long limitBytes) {
@@ -129,7 +130,7 @@ public final class VulkanAllocator implements AutoCloseable {
   ///
   /// @throws IllegalStateException if this is closed
   public long trim() {
-    return pools.all().stream().mapToLong(member -> member.pool().trim()).sum();
+    return pools.trim(_ -> true);
   }
 
   /// Closes the pools, which waits for the queues that closed buffers are pending on. Buffers that

@@ -85,8 +85,11 @@ final class VulkanBlock implements Block {
   void unmap(long offset, long byteSize) {
     if (!isCoherent) {
       synchronized (this) {
-        mapped.remove(atomStart(offset), atomEnd(offset + byteSize));
-        flush(offset, byteSize);
+        try {
+          flush(offset, byteSize);
+        } finally {
+          mapped.remove(atomStart(offset), atomEnd(offset + byteSize));
+        }
       }
     }
   }
@@ -115,7 +118,7 @@ final class VulkanBlock implements Block {
 
   private boolean needsUpkeep(long byteSize) {
     requireLive();
-    return !isCoherent && hostAddress != 0 && byteSize > 0;
+    return !isCoherent && !mapped.isEmpty() && byteSize > 0;
   }
 
   private void requireLive() {

@@ -24,6 +24,7 @@ public final class VulkanDevice implements AutoCloseable {
   final Driver driver;
   final Heaps heaps;
 
+  private final Loss loss = new Loss();
   private final String name;
   private final List<MemoryType> types;
   private final List<VulkanQueue> queues;
@@ -84,17 +85,17 @@ public final class VulkanDevice implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if it is `VK_NULL_HANDLE`
   public VulkanSignal signalOfFence(long fence) {
-    return new VulkanSignal(driver, new Driver.Point(requireHandle(fence), false, 0));
+    return new VulkanSignal(driver, loss, new Driver.Point(requireHandle(fence), false, 0));
   }
 
   /// Returns a value of a timeline `VkSemaphore` as something that a buffer can be used on.
   ///
   /// @throws IllegalArgumentException if it is `VK_NULL_HANDLE`
   public VulkanSignal signalOfTimeline(long semaphore, long value) {
-    return new VulkanSignal(driver, new Driver.Point(requireHandle(semaphore), true, value));
+    return new VulkanSignal(driver, loss, new Driver.Point(requireHandle(semaphore), true, value));
   }
 
-  /// Waits for Cistern's work on the queues and destroys all that Cistern made, which includes the
+  /// Waits for the work on the queues and destroys all that Cistern made, which includes the
   /// `VkDevice` unless that is borrowed.
   ///
   /// @throws IllegalStateException if this is closed; or if a pool still holds memory of it, in
@@ -103,15 +104,7 @@ public final class VulkanDevice implements AutoCloseable {
   public void close() {
     heaps.close(queues.size());
     try (driver) {
-      for (VulkanQueue queue : queues) {
-        try {
-          queue.staging.close();
-        } catch (VulkanException fault) {
-          if (!fault.isLoss()) {
-            throw fault;
-          }
-        }
-      }
+      queues.forEach(VulkanQueue::finish);
     }
   }
 
@@ -175,12 +168,12 @@ public final class VulkanDevice implements AutoCloseable {
     List<VulkanMemory> choices = memories(STAGING, Holding.BUFFERS);
     for (VulkanMemory memory : choices.subList(0, choices.size() - 1)) {
       try {
-        return new VulkanQueue(lane, queueName, memory);
+        return new VulkanQueue(lane, loss, queueName, memory);
       } catch (MemoryExhaustedException _) {
         // The next type may be on another heap.
       }
     }
-    return new VulkanQueue(lane, queueName, choices.getLast());
+    return new VulkanQueue(lane, loss, queueName, choices.getLast());
   }
 
   /// Describes a `VkDevice` of the application's. Not thread-safe.

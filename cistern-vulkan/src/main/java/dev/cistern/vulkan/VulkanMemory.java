@@ -2,9 +2,11 @@ package dev.cistern.vulkan;
 
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
+import dev.cistern.spi.Fence;
 import dev.cistern.spi.MemoryResource;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /// One memory type of one device, for the host or not.
@@ -148,7 +150,8 @@ final class VulkanMemory implements MemoryResource {
       MemoryResource.super.fill(block, offset, byteSize, value, queue);
     } else {
       long buffer = ((VulkanBlock) block).buffer();
-      device.transfer(queue, on -> on.staging.fill(buffer, offset, byteSize, value));
+      writeOnDevice(
+          block, offset, byteSize, queue, on -> on.staging.fill(buffer, offset, byteSize, value));
     }
   }
 
@@ -172,7 +175,8 @@ final class VulkanMemory implements MemoryResource {
     } else {
       Lane.Copy copy =
           new Lane.Copy(from.buffer(), sourceOffset, to.buffer(), targetOffset, byteSize);
-      device.transfer(queue, on -> on.submit(List.of(copy)));
+      from.flush(sourceOffset, byteSize);
+      writeOnDevice(to, targetOffset, byteSize, queue, on -> on.submit(List.of(copy)));
     }
   }
 
@@ -183,7 +187,12 @@ final class VulkanMemory implements MemoryResource {
       MemoryResource.super.upload(source, target, targetOffset, queue);
     } else {
       long buffer = ((VulkanBlock) target).buffer();
-      device.transfer(queue, on -> on.staging.upload(source, buffer, targetOffset));
+      writeOnDevice(
+          target,
+          targetOffset,
+          source.byteSize(),
+          queue,
+          on -> on.staging.upload(source, buffer, targetOffset));
     }
   }
 
@@ -213,6 +222,21 @@ final class VulkanMemory implements MemoryResource {
   @Override
   public int hashCode() {
     return 31 * device.hashCode() + kind.hashCode();
+  }
+
+  /// Keeps open leases in step, as far as can be done without waiting for a queued transfer.
+  private void writeOnDevice(
+      Block block,
+      long offset,
+      long byteSize,
+      @Nullable DeviceQueue queue,
+      Function<VulkanQueue, Fence> work) {
+    VulkanBlock target = (VulkanBlock) block;
+    target.flush(offset, byteSize);
+    device.transfer(queue, work);
+    if (!device.owns(queue)) {
+      target.invalidate(offset, byteSize);
+    }
   }
 
   private boolean isForHost(Block block, @Nullable DeviceQueue queue) {

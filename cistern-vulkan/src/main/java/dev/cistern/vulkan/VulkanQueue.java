@@ -12,14 +12,17 @@ import org.lwjgl.vulkan.VkQueue;
 
 /// A `VkQueue`, for `Allocator.on`, `usedOn` and the copies that take a queue. Thread-safe.
 ///
-/// Once its device is closed, whatever would submit throws `IllegalStateException`.
+/// Once its device is closed, its work counts as done, and more throws `IllegalStateException`.
 public final class VulkanQueue implements DeviceQueue {
   final Staging staging;
   private final Lane lane;
+  private final Loss loss;
   private final String name;
+  private volatile boolean isFinished;
 
-  VulkanQueue(Lane lane, String name, MemoryResource stagingMemory) {
+  VulkanQueue(Lane lane, Loss loss, String name, MemoryResource stagingMemory) {
     this.lane = lane;
+    this.loss = loss;
     this.name = name;
     staging = new Staging(this, stagingMemory);
   }
@@ -27,6 +30,8 @@ public final class VulkanQueue implements DeviceQueue {
   /// Has `recorder` fill a command buffer, submits that, and returns a fence for it. The commands
   /// follow all earlier work on this queue and precede all later work, and the host sees what they
   /// wrote once the fence is reached. If `recorder` throws, nothing is submitted.
+  ///
+  /// Cistern cannot tell which buffers the commands use: say so with `usedOn`.
   ///
   /// @throws VulkanException if the driver fails
   public Fence submit(Consumer<VkCommandBuffer> recorder) {
@@ -53,16 +58,19 @@ public final class VulkanQueue implements DeviceQueue {
   @Override
   public Fence fence() {
     try {
-      return submit(List.of());
+      return isFinished ? Waits.DONE : submit(List.of());
     } catch (VulkanException fault) {
-      if (!fault.isLoss()) {
+      if (!loss.noted(fault).isLoss()) {
         throw fault;
       }
-      return new Waits(
-          _ -> {
-            throw VulkanException.of(fault.errorCode(), fault.call());
-          });
+      return loss.fenceOf(_ -> true);
     }
+  }
+
+  /// Tells whether the device is closed.
+  @Override
+  public boolean isFinished() {
+    return isFinished;
   }
 
   /// Returns false: without a barrier, Vulkan lets the work on one queue overlap.
@@ -76,11 +84,25 @@ public final class VulkanQueue implements DeviceQueue {
     return name;
   }
 
+  /// Waits for all the work, and gives the staging memory back. Buffers of other devices and of the
+  /// host may still name this queue afterwards.
+  void finish() {
+    try (staging) {
+      synchronize();
+    } catch (VulkanException fault) {
+      if (!fault.isLoss()) {
+        throw fault;
+      }
+    } finally {
+      isFinished = true;
+    }
+  }
+
   Fence submit(List<Lane.Transfer> transfers) {
     return fenceOf(lane.submit(transfers));
   }
 
   private Fence fenceOf(long serial) {
-    return new Waits(nanos -> lane.finishes(serial, nanos));
+    return loss.fenceOf(nanos -> lane.finishes(serial, nanos));
   }
 }

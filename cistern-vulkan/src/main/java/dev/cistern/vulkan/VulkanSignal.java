@@ -11,12 +11,13 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
   private final Driver driver;
   private final Driver.Point point;
   private final Gate gate = new Gate();
-  private final Fence fence = new Waits(this::isReachedWithin);
+  private final Fence fence;
   private volatile boolean isReached;
 
-  VulkanSignal(Driver driver, Driver.Point point) {
+  VulkanSignal(Driver driver, Loss loss, Driver.Point point) {
     this.driver = driver;
     this.point = point;
+    fence = loss.fenceOf(this::isReachedWithin);
   }
 
   @Override

@@ -9,6 +9,8 @@ import java.util.function.LongPredicate;
 ///
 /// On a lost device it counts as reached, so that memory can go back, but a wait for it throws.
 record Waits(LongPredicate isReachedWithin) implements Fence {
+  static final Fence DONE = new Waits(_ -> true);
+
   /// A wait is cut into such parts, so that the device can be closed meanwhile.
   private static final long LONGEST_CALL_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 

@@ -46,9 +46,12 @@ final class FakeLane implements Lane {
     throw new UnsupportedOperationException();
   }
 
+  /** A poll need not report a loss. */
   @Override
   public boolean finishes(long serial, long nanos) {
-    gpu.check("vkWaitForFences");
+    if (nanos > 0) {
+      gpu.check("vkWaitForFences");
+    }
     synchronized (this) {
       for (; !isStalled && (answersPolls || nanos > 0) && doneSerial < serial; doneSerial++) {
         work.remove().forEach(this::run);

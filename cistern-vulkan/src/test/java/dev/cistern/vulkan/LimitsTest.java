@@ -79,6 +79,16 @@ final class LimitsTest extends OnFakeGpu {
   }
 
   @Test
+  void aChildTooIsServedFromTheEmptyBlocksOfOtherPools() {
+    gpu.budgets.put(FakeGpu.SYSTEM_HEAP, 108 * MIB);
+    allocator().allocate(80 * MIB, UPLOAD).close();
+    try (Allocator child = allocator().child(DOWNLOAD, "late", GIB);
+        MemoryBuffer buffer = child.allocate(80 * MIB)) {
+      assertThat(typeOf(buffer)).isEqualTo(FakeGpu.NON_COHERENT);
+    }
+  }
+
+  @Test
   void noBlockIsAboveTheLargestAllocation() throws InterruptedException {
     gpu.largestAllocationBytes = GIB + 100;
     keep(allocator().allocate(GIB, VIDEO));

@@ -72,6 +72,20 @@ final class MappingTest extends OnFakeGpu {
   }
 
   @Test
+  void copiesByTheDeviceKeepAnOpenLeaseInStep() {
+    MemoryBuffer host = keep(allocator().allocate(100, DOWNLOAD));
+    MemoryBuffer video = keep(allocator().allocate(100, DEVICE_ONLY));
+    try (Lease lease = host.lease()) {
+      lease.segment().fill((byte) 7);
+      host.copyTo(video);
+      Stamps.check(video, 7);
+      lease.segment().fill((byte) 8);
+      stamped(video, 9).copyTo(host);
+      assertThat(lease.segment().toArray(JAVA_BYTE)).containsOnly(9);
+    }
+  }
+
+  @Test
   void aLeaseThatStaysOpenIsKeptInStepByHand() {
     MemoryBuffer buffer = keep(allocator().allocate(1000, DOWNLOAD));
     try (Lease lease = buffer.lease()) {

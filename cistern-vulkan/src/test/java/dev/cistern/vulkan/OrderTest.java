@@ -18,6 +18,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -101,12 +102,39 @@ final class OrderTest extends OnFakeGpu {
   }
 
   @Test
-  void aLostDeviceFailsEveryWaitAndCanStillBeClosed() {
-    VulkanDevice device = gpu.open();
-    VulkanAllocator allocator = VulkanAllocator.builder(device).build();
-    MemoryBuffer buffer = allocator.allocate(101, DEVICE_ONLY);
+  void aBufferMayOutliveTheDeviceOfAQueueThatItWasUsedOn() {
+    MemoryBuffer buffer = keep(allocator().allocate(100, DEVICE_ONLY));
+    try (VulkanDevice other = new FakeGpu().open()) {
+      buffer.usedOn(other.queue());
+    }
+    Stamps.check(stamped(buffer, 1), 1);
+  }
+
+  @Test
+  void aLossHidesNoLeak() {
+    VulkanAllocator allocator = VulkanAllocator.builder(device()).build();
+    keep(allocator.allocate(Request.of(100).ownedBy("forgotten"), DEVICE_ONLY));
     gpu.lanes.getFirst().isStalled = true;
-    buffer.fill((byte) 1, device.queue());
+    try (MemoryBuffer pending = allocator.allocate(100, DEVICE_ONLY)) {
+      pending.usedOn(device().queue());
+    }
+    gpu.isLost = true;
+    assertThat(assertThrows(VulkanException.class, allocator::close).getSuppressed())
+        .anyMatch(leak -> leak.getMessage().contains("forgotten 100 B"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aLostDeviceFailsEveryWaitAndCanStillBeClosed(boolean isDebugging) {
+    VulkanDevice device = gpu.open();
+    VulkanAllocator allocator =
+        VulkanAllocator.builder(device).eachPool(pool -> pool.debug(isDebugging)).build();
+    List<MemoryBuffer> all =
+        Stream.generate(() -> allocator.allocate(101, DEVICE_ONLY)).limit(6).toList();
+    MemoryBuffer buffer = all.getFirst();
+    gpu.lanes.getFirst().isStalled = true;
+    all.forEach(each -> each.fill((byte) 1, device.queue()));
+    all.subList(1, 6).forEach(MemoryBuffer::close);
     gpu.isLost = true;
     assertThat(assertThrows(VulkanException.class, () -> Stamps.bytesOf(buffer)))
         .hasMessageContaining("VK_ERROR_DEVICE_LOST");

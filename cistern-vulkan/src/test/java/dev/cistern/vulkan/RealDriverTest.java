@@ -283,7 +283,7 @@ final class RealDriverTest {
     VulkanSignal signal = device.signalOfFence(1);
     device.close();
     assertThat(fence.isReached()).isTrue();
-    assertThatIllegalStateException().isThrownBy(device.queue()::fence);
+    assertThatIllegalStateException().isThrownBy(() -> device.queue().submit(_ -> {}));
     assertThatIllegalStateException().isThrownBy(signal::isFinished);
   }
 

@@ -66,9 +66,13 @@ final class GuardedLayout implements Layout {
     /// The caller is not the one who closed the buffer.
     @Override
     void takeBack(Handle handle) {
-      IllegalStateException breach = checkAndTakeBack(handle);
-      if (breach != null) {
-        Faults.log("A guard was overwritten.", breach);
+      try {
+        IllegalStateException breach = checkAndTakeBack(handle);
+        if (breach != null) {
+          Faults.log("A guard was overwritten.", breach);
+        }
+      } catch (RuntimeException fault) {
+        Faults.log("A closed buffer could not be checked, or given back.", fault);
       }
     }
 

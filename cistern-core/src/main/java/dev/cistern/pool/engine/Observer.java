@@ -63,8 +63,12 @@ final class Observer {
       samples.forget(sample);
     }
     if (Recorder.recordsFrees()) {
-      recorder.freed(
-          handle, handle.payer instanceof Watched watched ? watched.id() : 0, labelOf(handle));
+      try {
+        recorder.freed(
+            handle, handle.payer instanceof Watched watched ? watched.id() : 0, labelOf(handle));
+      } catch (OutOfMemoryError _) {
+        // The memory must go back, recorded or not.
+      }
     }
   }
 

@@ -162,15 +162,8 @@ public final class PoolAllocator implements Allocator {
       pool.pending.collect(queues.own());
     }
     if (viewClosed == null) {
-      if (account.isRoot()) {
-        pool.close();
-      }
-      Tally live = pool.live(account);
-      if (live.buffers() > 0) {
-        throw new IllegalStateException(
-            Holders.leakReport(account, live)
-                + pool.observer.samples.describe(account, SITES_IN_A_LEAK));
-      }
+      // A queue that fails must not hide a leak.
+      Each.<Runnable>despiteFaults(List.of(this::closePool, this::reportLeaks), Runnable::run);
     }
   }
 
@@ -290,6 +283,21 @@ public final class PoolAllocator implements Allocator {
       shortage = place(handle, byteAlignment, in, effort);
     }
     return shortage != null ? shortage : chargeOrWithdraw(handle, owner, passed);
+  }
+
+  private void closePool() {
+    if (account.isRoot()) {
+      pool.close();
+    }
+  }
+
+  private void reportLeaks() {
+    Tally live = pool.live(account);
+    if (live.buffers() > 0) {
+      throw new IllegalStateException(
+          Holders.leakReport(account, live)
+              + pool.observer.samples.describe(account, SITES_IN_A_LEAK));
+    }
   }
 
   private @Nullable MemoryBuffer trySlowly(Request request) {

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
 import jdk.jfr.FlightRecorder;
 import jdk.jfr.FlightRecorderListener;
 
@@ -89,13 +90,13 @@ final class Recorder {
 
   void took(long byteSize, long heldBytes) {
     if (COMMITS.isEnabled()) {
-      commit(new Events.Commit(), byteSize, heldBytes);
+      commit(Events.Commit::new, byteSize, heldBytes);
     }
   }
 
   void gaveBack(long byteSize, long heldBytes) {
     if (RELEASES.isEnabled()) {
-      commit(new Events.Release(), byteSize, heldBytes);
+      commit(Events.Release::new, byteSize, heldBytes);
     }
   }
 
@@ -129,10 +130,15 @@ final class Recorder {
     return event.sequence;
   }
 
-  private void commit(Events.OfHolding event, long byteSize, long heldBytes) {
-    event.byteSize = byteSize;
-    event.heldBytes = heldBytes;
-    event.commitFor(name, id);
+  private void commit(Supplier<Events.OfHolding> kind, long byteSize, long heldBytes) {
+    try {
+      Events.OfHolding event = kind.get();
+      event.byteSize = byteSize;
+      event.heldBytes = heldBytes;
+      event.commitFor(name, id);
+    } catch (OutOfMemoryError _) {
+      // The caller is halfway through its accounts.
+    }
   }
 
   private static void recordStatistics() {
