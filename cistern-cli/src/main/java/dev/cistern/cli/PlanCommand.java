@@ -2,63 +2,132 @@ package dev.cistern.cli;
 
 import dev.cistern.plan.BufferLifetime;
 import dev.cistern.plan.Lifetimes;
+import dev.cistern.plan.Obstacle;
 import dev.cistern.plan.Plan;
 import dev.cistern.plan.Planner;
 import dev.cistern.trace.LifetimesFile;
 import dev.cistern.trace.Trace;
 import dev.cistern.trace.TraceException;
+import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
 /// `cistern plan`.
-@Command(name = "plan", description = "Fixes every buffer's offset ahead of time.")
+@Command(
+    name = "plan",
+    description = "Fixes every buffer's offset ahead of time, with the lowest peak it can find.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class PlanCommand implements Callable<Integer> {
+  /// An obstacle as JSON.
+  record Proof(long step, List<String> ids) {
+    Proof(Obstacle obstacle) {
+      this(obstacle.step(), obstacle.ids());
+    }
+  }
+
   @Spec private CommandSpec spec;
 
-  @Parameters(paramLabel = "FILE", description = "A CSV of lifetimes, or a trace.")
-  private Path file;
+  @Mixin private TraceOptions input;
+
+  @Option(
+      names = "--capacity",
+      paramLabel = "SIZE",
+      converter = Sizes.class,
+      description = "Stop at the first plan that fits, instead of minimising the peak.")
+  private @Nullable Long capacityBytes;
+
+  @Option(
+      names = "--timeout",
+      paramLabel = "TIME",
+      defaultValue = "10s",
+      converter = Durations.class,
+      description = "When to settle for the best plan so far. The default is ${DEFAULT-VALUE}.")
+  private Duration timeout;
 
   @Option(
       names = "--output",
       paramLabel = "OUT.csv",
-      description = "Write each buffer's lifetime and offset.")
+      description = "Write each buffer's lifetime and offset, if the plan fits.")
   private @Nullable Path outputPath;
+
+  @Option(names = "--threads", paramLabel = "N", description = "The default is one for each core.")
+  private @Nullable Integer threads;
+
+  @Option(names = "--seed", paramLabel = "N", description = "For the search. The default is 0.")
+  private long seed;
+
+  @Option(
+      names = "--work",
+      paramLabel = "N",
+      description =
+          "Stop after N units of work; a million take about a second. On one thread this gives the"
+              + " same plan every time.")
+  private long workLimit = Long.MAX_VALUE;
 
   @Option(names = "--json", description = "Print JSON instead of a table.")
   private boolean json;
 
   @Override
   public Integer call() throws Failure {
-    OutputFile output = outputPath == null ? null : OutputFile.checked(outputPath, file);
+    Planner planner = planner();
+    OutputFile output = outputPath == null ? null : OutputFile.checked(outputPath, input.file());
     Plan plan;
+    long nanos;
     try {
-      plan =
-          Planner.create()
-              .plan(
-                  LifetimesFile.isOne(file)
-                      ? LifetimesFile.read(file)
-                      : lifetimesOf(Trace.read(file)));
-    } catch (TraceException | IllegalArgumentException e) {
-      throw Failure.badInput(String.valueOf(e.getMessage()));
+      Lifetimes lifetimes = readLifetimes();
+      long startNanos = System.nanoTime();
+      try (PlanProgress progress = new PlanProgress(timeout, err(), Progress.isWatched())) {
+        plan = planner.listener(progress).plan(lifetimes);
+      }
+      nanos = System.nanoTime() - startNanos;
+    } catch (IllegalArgumentException e) {
+      throw Failure.badInput("Cannot plan " + input.file() + ". " + e.getMessage() + ".");
+    } catch (OutOfMemoryError _) {
+      throw Failure.badInput(
+          "Cannot plan %s in the Java heap of %s; raise -Xmx."
+              .formatted(input.file(), Sizes.format(Runtime.getRuntime().maxMemory())));
     }
-    if (output != null) {
+    boolean fits = capacityBytes == null || plan.peakBytes() <= capacityBytes;
+    if (fits && output != null) {
       output.write(out -> LifetimesFile.write(plan, out));
     }
-    new Results()
-        .count("buffers", "Buffers", plan.lifetimes().buffers().size())
-        .bytes("peakBytes", "Peak", plan.peakBytes())
-        .bytes("lowerBoundBytes", "Lower bound", plan.lowerBoundBytes())
-        .add("optimal", plan.isOptimal(), "Optimal", plan.isOptimal() ? "proven" : "not proven")
-        .print(spec.commandLine().getOut(), json);
+    results(plan, nanos).print(spec.commandLine().getOut(), json);
+    if (!fits) {
+      throw Failure.didNotFit(plan.obstacle().map(Obstacle::toString).orElse(undecided(plan)));
+    }
     return 0;
+  }
+
+  private Planner planner() {
+    try {
+      Planner planner = Planner.create().timeout(timeout).seed(seed).workLimit(workLimit);
+      planner = threads == null ? planner : planner.threads(threads);
+      return capacityBytes == null ? planner : planner.capacity(capacityBytes);
+    } catch (IllegalArgumentException e) {
+      throw new ParameterException(spec.commandLine(), e.getMessage(), e);
+    }
+  }
+
+  private Lifetimes readLifetimes() throws Failure {
+    if (!LifetimesFile.isOne(input.file())) {
+      return lifetimesOf(input.read(err()));
+    }
+    try {
+      return LifetimesFile.read(input.file());
+    } catch (TraceException e) {
+      throw Failure.badInput(String.valueOf(e.getMessage()));
+    }
   }
 
   /// A step is an event's number. What the trace never frees lasts to its end.
@@ -75,5 +144,40 @@ final class PlanCommand implements Callable<Integer> {
           BufferLifetime.of(Integer.toString(id), lowers[id], uppers[id], trace.byteSize(id)));
     }
     return lifetimes.build();
+  }
+
+  /// The peak is in whole bytes as well, since it is what a user will allocate.
+  private Results results(Plan plan, long nanos) {
+    long peakBytes = plan.peakBytes();
+    long boundBytes = plan.lowerBoundBytes();
+    double seconds = Math.round(nanos / 1e6) / 1e3;
+    return new Results()
+        .count("buffers", "Buffers", plan.lifetimes().buffers().size())
+        .add(
+            "peakBytes",
+            peakBytes,
+            "Peak",
+            exactly(peakBytes) + ", " + PlanProgress.excess(peakBytes, boundBytes))
+        .add("lowerBoundBytes", boundBytes, "Lower bound", exactly(boundBytes))
+        .add("optimal", plan.isOptimal(), "Optimal", plan.isOptimal() ? "proven" : "not proven")
+        .value("capacityBytes", capacityBytes)
+        .value("obstacle", plan.obstacle().map(Proof::new).orElse(null))
+        .add("solveSeconds", seconds, "Time", String.format(Locale.ROOT, "%.2f s", seconds));
+  }
+
+  private String undecided(Plan plan) {
+    return "No plan within the capacity was found, and none is ruled out. The best needs "
+        + exactly(plan.peakBytes())
+        + (workLimit == Long.MAX_VALUE ? ". Raise --timeout." : ". Raise --work and --timeout.");
+  }
+
+  private static String exactly(long bytes) {
+    return Results.format(bytes)
+        + " bytes"
+        + (bytes < 1024 ? "" : " (" + Sizes.format(bytes) + ")");
+  }
+
+  private PrintWriter err() {
+    return spec.commandLine().getErr();
   }
 }

@@ -17,18 +17,22 @@ final class Checker {
   private long peakBytes;
   private long lowerBoundBytes;
 
+  private Checker() {}
+
   /// Checks that `offsets` place `buffers`.
   ///
   /// @throws IllegalArgumentException if they do not, with the first fault
-  Checker(List<BufferLifetime> buffers, long[] offsets) {
+  static Checker check(List<BufferLifetime> buffers, long[] offsets) {
     if (offsets.length != buffers.size()) {
       throw new IllegalArgumentException(
           "There are " + offsets.length + " offsets for " + buffers.size() + " buffers");
     }
+    Checker checker = new Checker();
     for (int index = 0; index < offsets.length; index++) {
-      add(buffers.get(index), offsets[index]);
+      checker.add(buffers.get(index), offsets[index]);
     }
-    sweep();
+    checker.sweep();
+    return checker;
   }
 
   long peakBytes() {

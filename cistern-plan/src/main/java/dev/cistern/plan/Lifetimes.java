@@ -51,7 +51,7 @@ public final class Lifetimes {
     }
 
     /// Names a part of a buffer that was added.
-    void addView(String id, String owner, long offset, long byteSize) {
+    void name(String id, String owner, long offset, long byteSize) {
       names.put(id, new Name(find(names, owner).index(), offset, byteSize));
     }
 

@@ -3,6 +3,7 @@ package dev.cistern.plan;
 import dev.cistern.Allocator;
 import dev.cistern.MemoryExhaustedException;
 import dev.cistern.Request;
+import dev.cistern.spi.MemoryResource;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +21,7 @@ public final class Plan {
 
   /// Checks `offsets`, which it keeps. `provenBytes` is a peak that no plan can go below.
   Plan(Lifetimes lifetimes, long[] offsets, long provenBytes, @Nullable Obstacle obstacle) {
-    Checker checked = new Checker(lifetimes.buffers(), offsets);
+    Checker checked = Checker.check(lifetimes.buffers(), offsets);
     this.lifetimes = lifetimes;
     this.offsets = offsets;
     this.peakBytes = checked.peakBytes();
@@ -80,12 +81,20 @@ public final class Plan {
     return Optional.ofNullable(obstacle);
   }
 
-  /// Makes the one allocation that serves this plan: [#peakBytes()] at [#byteAlignment()].
+  /// Returns the limit that a pool on `resource` needs to serve this plan. That is the peak and the
+  /// resource's own rounding, which a pool's limit counts. A child's quota needs only the peak.
+  public long poolLimitBytes(MemoryResource resource) {
+    long alignment = Math.max(byteAlignment, resource.defaultAlignment());
+    return peakBytes == 0 ? 0 : Math.max(peakBytes, resource.footprintBytes(peakBytes, alignment));
+  }
+
+  /// Makes the one allocation that serves this plan: [#peakBytes()] at [#byteAlignment()]. It is
+  /// dedicated, so no strategy rounds it up or finds it too large for a slab.
   ///
   /// @throws MemoryExhaustedException if there is no room
   /// @throws IllegalStateException if `allocator` is closed
   public PlannedMemory allocate(Allocator allocator) {
-    Request request = Request.of(peakBytes).aligned(byteAlignment).ownedBy("plan");
+    Request request = Request.of(peakBytes).aligned(byteAlignment).dedicated().ownedBy("plan");
     return new PlannedMemory(this, allocator.allocate(request));
   }
 
