@@ -9,6 +9,7 @@ import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -106,6 +107,11 @@ final class ReplayCommand implements Callable<Integer> {
       }
     }
     long nanos = System.nanoTime() - startNanos;
+    long recordedBytes =
+        IntStream.range(0, trace.eventCount())
+            .mapToLong(event -> trace.heldBytes(event).orElse(-1))
+            .max()
+            .orElse(-1);
     boolean stamped = poolOptions.device().isReal();
     return poolOptions
         .describe(new Results().text("source", "Source", trace.source()))
@@ -113,6 +119,11 @@ final class ReplayCommand implements Callable<Integer> {
         .count("allocations", "Allocations", trace.bufferCount())
         .count("streams", "Streams", ReplayStreams.countIn(trace))
         .peaks(trace.peakLiveBytes(), pool.stats().peakHeldBytes())
+        .add(
+            "recordedPeakHeldBytes",
+            recordedBytes < 0 ? null : recordedBytes,
+            "Peak held as recorded",
+            recordedBytes < 0 ? "not in the file" : Sizes.format(recordedBytes))
         .add(
             "backendCallsPerPass",
             backendCalls,

@@ -1,11 +1,16 @@
 package dev.cistern.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import java.io.IOException;
 import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -68,10 +73,30 @@ class FormatsTest {
           Outcome.of("demo", "--limit=2M", "--spill-dir", folder, "--json").figure("peakHeldBytes");
       recording.dump(file);
     }
-    Outcome replay = Outcome.of("replay", file, "--source=demo", "--limit=2M", "--json");
-    assertThat(replay.figure("peakHeldBytes")).isEqualTo(demoPeakBytes);
-    assertThat(replay.figure("peakLiveBytes")).isBetween(demoPeakBytes * 9 / 10, demoPeakBytes);
-    assertPeak(file, replay.figure("peakLiveBytes"));
+    assertPeak(file, peakLiveBytesIn(file));
+    assertThat(Outcome.of("replay", file, "--json").figure("recordedPeakHeldBytes"))
+        .isEqualTo(demoPeakBytes);
+    // The store evicted until its own placement fitted. A replay's differs, by a few pages at most.
+    assertThat(Outcome.of("compare", file, "--device=host", "--json").figure("advisedLimitBytes"))
+        .isCloseTo(demoPeakBytes, withinPercentage(2));
+  }
+
+  /// Adds up the events with the JDK's parser alone.
+  private static long peakLiveBytesIn(Path recording) throws IOException {
+    SortedMap<Long, Long> changesBySequence = new TreeMap<>();
+    for (RecordedEvent event : RecordingFile.readAllEvents(recording)) {
+      if (event.hasField("sequence")) {
+        long sign = event.getEventType().getName().equals("dev.cistern.Free") ? -1 : 1;
+        changesBySequence.put(event.getLong("sequence"), sign * event.getLong("byteSize"));
+      }
+    }
+    long liveBytes = 0;
+    long peakBytes = 0;
+    for (long change : changesBySequence.values()) {
+      liveBytes += change;
+      peakBytes = Math.max(peakBytes, liveBytes);
+    }
+    return peakBytes;
   }
 
   @Test

@@ -126,7 +126,7 @@ class ReportPageTest {
         .containsExactly(
             "Peak live 16 MiB 16,777,216 bytes",
             "Peak held, as recorded 20 MiB 1.250x live",
-            "Peak held, replayed: auto on dry 18 MiB 1.125x live",
+            "Peak held, replayed 18 MiB 1.125x live, auto on dry",
             "Allocations 5 4 owners",
             "Never freed 9 MiB 2 buffers",
             "Refusals 1 the first for 99 MiB");
@@ -217,6 +217,17 @@ class ReportPageTest {
     assertThat(browser.text("#holders .name")).startsWith(name);
     assertThat(browser.text("#holders .stack")).startsWith(name);
     assertThat(browser.texts("img")).isEmpty();
+  }
+
+  @Test
+  void aPageThatDidFetchOrFailWouldBeCaught() throws IOException {
+    page =
+        Files.writeString(
+            folder.resolve("bad.html"), "<img src=absent.png><script>oops()</script>");
+    browser.open(page);
+    assertThat(browser.complaintsAndRequests(page))
+        .contains(folder.resolve("absent.png").toUri().toString())
+        .anyMatch(line -> line.contains("oops is not defined"));
   }
 
   @Test

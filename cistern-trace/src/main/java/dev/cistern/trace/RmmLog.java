@@ -61,7 +61,7 @@ final class RmmLog {
       case "allocate" -> {
         int row = add(Kind.ALLOCATE);
         if (!table.text(thread).isEmpty()) {
-          log.siteNumbers.set(row, log.sites.number("thread " + table.text(thread), List.of()));
+          log.siteNumbers.set(row, log.sites.number("thread " + threadName(), List.of()));
         }
       }
       case "free" -> add(Kind.FREE);
@@ -83,6 +83,15 @@ final class RmmLog {
       log.setStream(row, handle(stream));
     }
     return row;
+  }
+
+  /// A spreadsheet may have reworded the number.
+  private String threadName() {
+    try {
+      return Long.toString(table.number(thread));
+    } catch (FormatException _) {
+      return table.text(thread);
+    }
   }
 
   private long byteSize() throws FormatException {

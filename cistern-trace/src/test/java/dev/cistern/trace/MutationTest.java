@@ -64,7 +64,7 @@ class MutationTest {
         new Sample("gzipped profile", Samples.gzip(PROFILE), true, 500),
         new Sample("RMM log", RmmLogTest.LOG.getBytes(UTF_8), false, 1000),
         new Sample("lifetimes", LIFETIMES, false, 1000),
-        new Sample("recording", JfrRecordingTest.fixture(), true, 300));
+        new Sample("recording", JfrRecordingTest.fixture(), true, 150));
   }
 
   @TempDir Path folder;

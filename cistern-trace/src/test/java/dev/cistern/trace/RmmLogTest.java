@@ -51,10 +51,9 @@ class RmmLogTest {
         text("semicolons", LOG.replace(',', ';').replace('.', ',')),
         text("tabs and capitals", LOG.replace(',', '\t').toUpperCase(Locale.ROOT)),
         text("a title and blank rows", "My run,,\n\n" + LOG.replace("\n", "\n,,,,,\n")),
-        text("grouped digits", LOG.replace("1024", "\"1,024\"")),
+        text("grouped digits", LOG.replace("1024", "\"1,024\"").replace("\n11,", "\n11.00,")),
         text("times cut down", LOG.replaceAll("\\d\\d:(\\d\\d:\\d\\d\\.\\d)\\d+", "$1")),
         text("before 2021", LOG.replace('.', ':')),
-        text("before mid 2020", LOG.replaceAll("(?m)^\\w+,", "")),
         text("a second header", LOG + LOG.lines().findFirst().orElseThrow()));
   }
 
@@ -68,6 +67,14 @@ class RmmLogTest {
     Trace trace = Trace.read(Samples.write(folder, contents));
     assertThat(events(trace)).isEqualTo(EVENTS);
     assertThat(Samples.streams(trace)).containsExactly(1, 2, 2, 1);
+    assertThat(trace.owner(0)).isEqualTo("thread 11");
+  }
+
+  @Test
+  void theOldestLogsHaveNoThreadsAndSoNoOwners() throws Exception {
+    Trace trace = Samples.read(folder, LOG.replaceAll("(?m)^\\w+,", ""));
+    assertThat(events(trace)).isEqualTo(EVENTS);
+    assertThat(Samples.owners(trace)).containsOnly("");
   }
 
   @Test

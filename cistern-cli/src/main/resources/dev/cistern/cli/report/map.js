@@ -65,8 +65,13 @@ function showMap() {
     const rectangle = id === NO_BUFFER ? null : raster.rectangle(id);
     tooltip.hidden = outline.hidden = !rectangle;
     if (!rectangle) return;
-    const [x0, y0, x1, y1] = rectangle.map((pixel) => (pixel * drawn.over.clientWidth) / raster.width);
-    Object.assign(outline.style, {left: `${x0}px`, top: `${y0}px`, width: `${x1 - x0}px`, height: `${y1 - y0}px`});
+    const length = (pixels) => `${(pixels * drawn.over.clientWidth) / raster.width}px`;
+    Object.assign(outline.style, {
+      left: length(rectangle.left),
+      top: length(rectangle.top),
+      width: length(rectangle.right - rectangle.left),
+      height: length(rectangle.bottom - rectangle.top),
+    });
     tooltip.replaceChildren(describeBuffer(id, TOOLTIP_FRAMES));
     const box = drawn.over.getBoundingClientRect();
     const beside = (at, size, room) => `${Math.max(0, at + 16 + size < room ? at + 16 : at - 16 - size)}px`;

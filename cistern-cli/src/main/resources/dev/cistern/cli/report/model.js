@@ -84,16 +84,21 @@ const live = liveSeries(() => true);
 const peakLive = largest(live);
 const peakEvent = live.indexOf(peakLive);
 
-// The owners of the peak get the strong colours. The rest get pale ones, a golden angle apart, and
-// buffers without an owner get grey.
+// The main owners of the peak get the strong colours, and then those that allocate most. The rest get
+// pale ones, a golden angle apart, and buffers without an owner get grey.
 const STRONG = [
   [59, 117, 217], [237, 139, 37], [46, 160, 103], [214, 69, 80], [139, 98, 204],
   [27, 166, 186], [219, 112, 178], [190, 170, 30], [156, 107, 74],
 ];
-const ownerColours = trace.owners.map((_, owner) =>
-  [0, 1, 2].map((channel) => Math.round(178 + 38 * Math.cos(owner * 2.39996 + (channel * 2 * Math.PI) / 3))));
-tally(liveAfter(peakEvent)).groups.filter((group) => !trace.ownerless.includes(group.key))
-    .slice(0, STRONG.length).forEach((group, rank) => (ownerColours[group.key] = STRONG[rank]));
+const pale = (owner, channel) => Math.round(178 + 38 * Math.cos(owner * 2.39996 + (channel * 2 * Math.PI) / 3));
+const ownerColours = trace.owners.map((_, owner) => [pale(owner, 0), pale(owner, 1), pale(owner, 2)]);
+const leading = (groups) =>
+  groups.map((group) => group.key).filter((owner) => !trace.ownerless.includes(owner)).slice(0, STRONG.length);
+const mainOwners = new Set([
+  ...leading(tally(liveAfter(peakEvent)).groups.filter((group) => group.bytes >= peakLive / 50)),
+  ...leading(tally(() => true).groups),
+]);
+[...mainOwners].slice(0, STRONG.length).forEach((owner, rank) => (ownerColours[owner] = STRONG[rank]));
 trace.ownerless.forEach((owner, index) => (ownerColours[owner] = [148, 158, 174].map((grey) => grey + 30 * index)));
 const ownerFill = (owner) => `rgb(${ownerColours[owner].join(' ')})`;
 

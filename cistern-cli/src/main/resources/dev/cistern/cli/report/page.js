@@ -22,8 +22,12 @@ function showFigures() {
       addFigure('peak-plan', 'The plan spans', bytes(layout.extent), timesLive(layout.extent));
     } else if (layout.held) {
       const held = largest(layout.held.map((change) => change[1]));
-      addFigure(`peak-${layout.kind}`, `Peak held, ${layout.label[0].toLowerCase()}${layout.label.slice(1)}`,
-          bytes(held), timesLive(held, layout.kind === 'recorded' ? trace.unseen : 0));
+      if (layout.kind === 'recorded') {
+        addFigure('peak-recorded', 'Peak held, as recorded', bytes(held), timesLive(held, trace.unseen));
+      } else {
+        const how = [timesLive(held), layout.label.split(': ')[1]].filter(Boolean).join(', ');
+        addFigure('peak-replay', 'Peak held, replayed', bytes(held), how);
+      }
     }
   }
   if (trace.limit !== null) {

@@ -12,12 +12,14 @@ class Raster {
   /** Which buffers are drawn in full colour. */
   isLit = new Uint8Array(bufferCount).fill(1);
   image = null;
+  /** What `image` shows. Choosing a moment changes none of it. */
+  shown = [];
 
   light(includes) {
     for (let id = 0; id < bufferCount; id++) this.isLit[id] = includes(id) ? 1 : 0;
   }
 
-  /** Returns a buffer's pixels as [left, top, right, bottom), at least one each way, or null. */
+  /** Returns a buffer's pixels from left and top up to right and bottom, at least one each way, or null. */
   rectangle(id) {
     const {xs, x, y} = view;
     const position = view.layout.positions[id];
@@ -30,16 +32,19 @@ class Raster {
     const top = Math.min(this.height - 1, Math.max(0, Math.round((y[1] - position - sizes[id]) * yScale)));
     const right = Math.max(left + 1, Math.min(this.width, Math.round((to - x[0]) * xScale)));
     const bottom = Math.max(top + 1, Math.min(this.height, Math.round((y[1] - position) * yScale)));
-    return [left, top, right, bottom];
+    return {left, top, right, bottom};
   }
 
   paint(width, height) {
+    const wanted = [width, height, view.x, view.y, view.layout, view.highlight];
+    if (wanted.every((value, index) => value === this.shown[index])) return this.image;
+    this.shown = wanted;
     if (width !== this.width || height !== this.height) {
       Object.assign(this, {width, height, ids: new Int32Array(width * height), image: new ImageData(width, height)});
     }
     this.ids.fill(NO_BUFFER);
     // The lit go last, so that none hides under a neighbour in the same pixel.
-    this.place(0);
+    if (view.highlight) this.place(0);
     this.place(1);
     this.shade();
     return this.image;
@@ -49,7 +54,7 @@ class Raster {
     for (let id = 0; id < bufferCount; id++) {
       const rectangle = this.isLit[id] === isLit ? this.rectangle(id) : null;
       if (rectangle) {
-        const [left, top, right, bottom] = rectangle;
+        const {left, top, right, bottom} = rectangle;
         this.isEdged[id] = right - left > 3 && bottom - top > 3 ? 1 : 0;
         for (let row = top; row < bottom; row++) this.ids.fill(id, row * this.width + left, row * this.width + right);
       }
