@@ -155,6 +155,19 @@ final class BudgetParentTest extends Rig {
   }
 
   @Test
+  void creditThatGoesBackWhileARequestIsInTheParentIsAskedForAgain() {
+    lender.capacityBytes = 6 * MIB;
+    pool.allocate(6 * MIB).close();
+    lender.whenShort =
+        _ -> {
+          budget.giveBack(6 * MIB);
+          lender.capacityBytes = 8 * MIB;
+        };
+    pool.allocate(7 * MIB).close();
+    assertThat(pool.stats().peakHeldBytes()).isEqualTo(7 * MIB);
+  }
+
+  @Test
   void anInterruptInTheParentCancelsOnlyThatRequest() throws Exception {
     lender.waitsForRoom = true;
     Threads.Started<Boolean> waiter =
@@ -215,6 +228,7 @@ final class BudgetParentTest extends Rig {
     writing.await();
     assertThat(budget.giveBack(4 * MIB)).isZero();
     first.thread().interrupt();
+    eventually(() -> !first.thread().isInterrupted());
     resume.countDown();
     assertThat(first.result()).isTrue();
     assertThat(lender.lentBytes).isEqualTo(4 * MIB);

@@ -18,6 +18,10 @@ public final class Credit {
   /// again costs no call of the parent.
   private static final long LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
+  /// A grant may leave the credit no larger: some went back meanwhile, unused or by request. But a
+  /// parent that only ever returns what it has just taken must not keep a request here for ever.
+  private static final int MOST_EMPTY_GRANTS = 8;
+
   /// What a shortage of credit asks of whom.
   private record Need(Credit credit, long missingBytes) {}
 
@@ -45,17 +49,21 @@ public final class Credit {
     return needOf(shortage) != null;
   }
 
-  /// Asks for what is short and makes the attempt again, for as long as the credit grows. Returns
+  /// Asks for what is short and makes the attempt again, for as long as more is granted. Returns
   /// the shortage that is left. The caller holds no lock.
   static @Nullable Shortage borrow(@Nullable Shortage met, Claim.Attempt attempt, Urgency urgency)
       throws InterruptedException {
     Shortage shortage = met;
     Need need = needOf(shortage);
-    while (need != null) {
-      boolean grew = need.credit().ask(need.missingBytes(), urgency);
-      // Even if it did not: the parent may have made a store evict, or served another thread.
+    for (int emptyGrants = 0; need != null; ) {
+      long beforeBytes = need.credit().grantedBytes();
+      long gotBytes = need.credit().ask(need.missingBytes(), urgency);
+      boolean hasHope =
+          need.credit().grantedBytes() > beforeBytes
+              || (gotBytes > 0 && ++emptyGrants < MOST_EMPTY_GRANTS);
+      // Even without: the parent may have made a store evict.
       shortage = attempt.make();
-      need = grew ? needOf(shortage) : null;
+      need = hasHope ? needOf(shortage) : null;
     }
     return shortage;
   }
@@ -151,13 +159,12 @@ public final class Credit {
     return null;
   }
 
-  /// Returns whether the credit grew meanwhile, through this thread or another.
-  private boolean ask(long missingBytes, Urgency urgency) throws InterruptedException {
-    long beforeBytes = grantedBytes();
+  /// Returns what the parent granted.
+  private long ask(long missingBytes, Urgency urgency) throws InterruptedException {
     long chunks = Math.ceilDiv(Math.min(missingBytes, Backend.LARGEST_REQUEST_BYTES), chunkBytes);
-    long wantedBytes = Math.min(chunks * chunkBytes, root.limitBytes() - beforeBytes);
+    long wantedBytes = Math.min(chunks * chunkBytes, root.limitBytes() - grantedBytes());
     if (wantedBytes <= 0) {
-      return false;
+      return 0;
     }
     long gotBytes =
         urgency == Urgency.BACKGROUND
@@ -173,7 +180,7 @@ public final class Credit {
       // The request may yet be refused, and then no refund follows.
       clock.ringIn(LINGER_NANOS);
     }
-    return grantedBytes() > beforeBytes;
+    return gotBytes;
   }
 
   private void returnIdle() {
