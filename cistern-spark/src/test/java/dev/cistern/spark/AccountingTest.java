@@ -134,20 +134,10 @@ final class AccountingTest extends Rig {
 
   @Test
   void aLateTaskGetsItsShareFromOneThatIsIdle() throws Exception {
-    CountDownLatch full = new CountDownLatch(1);
-    CountDownLatch served = new CountDownLatch(1);
-    Future<Void> early =
-        start(
-            task -> {
-              List<Spillable> pieces = written(task.store(), 32);
-              full.countDown();
-              served.await();
-              check(pieces);
-            });
-    full.await();
+    Idler early = Idler.storing(32);
     run(task -> task.allocator().allocate(15 * MIB).close());
-    served.countDown();
-    early.get();
+    assertThat(metric("diskBytes")).isPositive();
+    early.end();
   }
 
   @Test
@@ -176,7 +166,7 @@ final class AccountingTest extends Rig {
 
   @Test
   void anOperatorThatWaitsSurvivesTheReturnOfItsTasksLastCredit() throws Exception {
-    Hog hog = new Hog();
+    Idler hog = Idler.hogging();
     CompletableFuture<MemoryBuffer> buffer = new CompletableFuture<>();
     CompletableFuture<Thread> thread = new CompletableFuture<>();
     Future<Void> waiter =
@@ -198,7 +188,7 @@ final class AccountingTest extends Rig {
 
   @Test
   void aRequestThatWaitsSurvivesAnOperatorsLastFree() throws Exception {
-    Hog hog = new Hog();
+    Idler hog = Idler.hogging();
     CompletableFuture<Operator> operator = new CompletableFuture<>();
     CompletableFuture<Thread> thread = new CompletableFuture<>();
     Future<Void> waiter =

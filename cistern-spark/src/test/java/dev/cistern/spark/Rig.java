@@ -2,6 +2,7 @@ package dev.cistern.spark;
 
 import static dev.cistern.spark.Sparks.MIB;
 
+import dev.cistern.spill.Spillable;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -11,6 +12,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -55,23 +57,42 @@ abstract class Rig {
     }
   }
 
-  /** A task whose operator keeps all of the memory but 1 MiB, so that other tasks must wait. */
-  static final class Hog {
+  /** A task that has taken some memory, and then does nothing until it is told to go on. */
+  static final class Idler {
     private final CountDownLatch done = new CountDownLatch(1);
     private final Future<Void> job;
 
-    Hog() throws InterruptedException {
+    /** What {@code take} returns is closed when the task goes on. */
+    private Idler(Function<CisternTask, AutoCloseable> take) throws InterruptedException {
       CountDownLatch full = new CountDownLatch(1);
       job =
           start(
-              _ -> {
-                try (Operator operator = new Operator(false)) {
-                  operator.acquireMemory(OFF_HEAP_BYTES - MIB);
+              task -> {
+                try (AutoCloseable _ = take.apply(task)) {
                   full.countDown();
                   done.await();
                 }
               });
       full.await();
+    }
+
+    /** Its operator keeps all of the memory but 1 MiB, so that other tasks must wait. */
+    static Idler hogging() throws InterruptedException {
+      return new Idler(
+          _ -> {
+            Operator operator = new Operator(false);
+            operator.acquireMemory(OFF_HEAP_BYTES - MIB);
+            return operator;
+          });
+    }
+
+    /** Its store has so many MiB, which it checks in the end. */
+    static Idler storing(int count) throws InterruptedException {
+      return new Idler(
+          task -> {
+            List<Spillable> pieces = Sparks.written(task.store(), count);
+            return () -> Sparks.check(pieces);
+          });
     }
 
     void end() throws ExecutionException, InterruptedException {

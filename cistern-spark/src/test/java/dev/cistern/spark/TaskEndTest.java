@@ -96,23 +96,10 @@ final class TaskEndTest extends Rig {
 
   @Test
   void atTheExecutorsLimitAnotherTaskEvictsBeforeOneIsRefused() throws Exception {
-    CountDownLatch full = new CountDownLatch(1);
-    CountDownLatch served = new CountDownLatch(1);
-    Future<Void> other =
-        start(
-            task -> {
-              List<Spillable> pieces = written(task.store(), 6);
-              full.countDown();
-              served.await();
-              check(pieces);
-            });
-    full.await();
-    try {
-      run(task -> task.allocator().allocate(10 * MIB).close());
-    } finally {
-      served.countDown();
-    }
-    other.get();
+    Idler early = Idler.storing(6);
+    run(task -> task.allocator().allocate(10 * MIB).close());
+    assertThat(metric("diskBytes")).isPositive();
+    early.end();
   }
 
   @Test
@@ -131,6 +118,7 @@ final class TaskEndTest extends Rig {
 
   @Test
   void aTaskThatIsKilledWhileItSpillsLeavesNothing() throws Exception {
+    long leakedBefore = metric("leakedBytes");
     CountDownLatch spilling = new CountDownLatch(1);
     Future<Void> job =
         start(
@@ -143,11 +131,12 @@ final class TaskEndTest extends Rig {
             });
     spilling.await();
     kill(job);
+    assertThat(metric("leakedBytes")).isEqualTo(leakedBefore);
   }
 
   @Test
   void aTaskThatIsKilledWhileItWaitsForSparkLeavesNothing() throws Exception {
-    Hog hog = new Hog();
+    Idler hog = Idler.hogging();
     CompletableFuture<Thread> thread = new CompletableFuture<>();
     CompletableFuture<Throwable> thrown = new CompletableFuture<>();
     Future<Void> waiter =
