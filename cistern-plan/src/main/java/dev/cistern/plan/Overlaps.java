@@ -13,6 +13,9 @@ final class Overlaps {
   /// 64 MiB of lists. A search through more would be too slow to help.
   private static final long MAX_ENTRIES = 1 << 24;
 
+  /// Each step of a search looks at every buffer, so a single descent through more takes minutes.
+  private static final int MAX_BUFFERS = 1 << 15;
+
   /// By section, tallest first.
   final int[][] standing;
 
@@ -58,10 +61,11 @@ final class Overlaps {
   }
 
   static boolean areAffordable(Problem problem) {
-    return columns(problem)
-            .mapToLong(column -> problem.columnEnd[column] - problem.columnStart[column])
-            .sum()
-        <= MAX_ENTRIES;
+    return problem.count <= MAX_BUFFERS
+        && columns(problem)
+                .mapToLong(column -> problem.columnEnd[column] - problem.columnStart[column])
+                .sum()
+            <= MAX_ENTRIES;
   }
 
   private static IntStream columns(Problem problem) {

@@ -22,6 +22,12 @@ public final class Planner {
   /// Each thread keeps about 60 bytes for each buffer, so this holds them all to 240 MiB.
   private static final int MAX_BUFFERS_OF_ALL_THREADS = 4 << 20;
 
+  /// What is kept back from the timeout to stop the threads and check the plan. On a fast machine
+  /// it is less: never more than the first plan took.
+  private static final long CLOSING_NANOS = 50_000_000;
+
+  private static final long CHECK_NANOS_PER_BUFFER = 4000;
+
   /// Hears how a planner is doing.
   @FunctionalInterface
   public interface Listener {
@@ -68,8 +74,8 @@ public final class Planner {
     return new Planner(OptionalLong.of(capacityBytes), timeout, threads, seed, workLimit, listener);
   }
 
-  /// Returns this planner with the time after which it stops improving. A first plan is made and
-  /// the last is checked in any case, which takes a few seconds for a million buffers.
+  /// Returns this planner with the time by which it returns. A first plan is made and the last is
+  /// checked in any case, which takes a few seconds for a million buffers.
   ///
   /// @throws IllegalArgumentException if `timeout` is negative
   public Planner timeout(Duration timeout) {
@@ -114,9 +120,11 @@ public final class Planner {
     long startNanos = System.nanoTime();
     requireFixedApart(lifetimes);
     Job job = new Job(lifetimes, capacityBytes);
-    int affordable = MAX_BUFFERS_OF_ALL_THREADS / Math.max(1, lifetimes.buffers().size());
-    new Crew(job, Math.clamp(affordable, 1, threads), seed, workLimit)
-        .run(timeout.minusNanos(System.nanoTime() - startNanos), listener);
+    int count = Math.max(1, lifetimes.buffers().size());
+    long spentNanos = System.nanoTime() - startNanos;
+    long closingNanos = Math.min(spentNanos, CLOSING_NANOS + CHECK_NANOS_PER_BUFFER * count);
+    new Crew(job, Math.clamp(MAX_BUFFERS_OF_ALL_THREADS / count, 1, threads), seed, workLimit)
+        .run(timeout.minusNanos(spentNanos + closingNanos), listener);
     return job.toPlan();
   }
 

@@ -50,6 +50,9 @@ final class Portfolio {
     this.random = random;
     Rebuilder rebuilder = new Rebuilder(part, random);
     methods.add(new Method((goalBytes, _, meter) -> rebuilder.round(goalBytes, meter)));
+    if (Mender.suits(part.problem)) {
+      methods.add(new Method(new Mender(part, random)::round));
+    }
     if (Overlaps.areAffordable(part.problem)) {
       methods.add(new Method(this::aimBelowBest));
       // A tight capacity prunes so well that the goal is often the easiest to reach.

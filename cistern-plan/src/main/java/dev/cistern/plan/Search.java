@@ -53,7 +53,7 @@ final class Search {
     chooser = new Chooser(board, random);
     conflict = new Conflict(problem.count);
     lookahead = new Lookahead(board, lessons, chooser, conflict);
-    unitsPerStep = 2L + (problem.owner.length + problem.sections.count()) / 128;
+    unitsPerStep = 2L + (problem.owner.length + problem.sections.count()) / 256;
   }
 
   /// Searches from the start, with the lessons of earlier attempts, until `failures` branches have

@@ -109,12 +109,15 @@ final class Cases {
   }
 
   /// Returns one buffer for each step. Nothing is known to reach their lower bound.
-  static List<BufferLifetime> stream(Random random, int count) {
+  static List<BufferLifetime> stream(Random random, int count, int longestSteps) {
     List<BufferLifetime> buffers = new ArrayList<>();
     for (int step = 0; step < count; step++) {
       buffers.add(
           BufferLifetime.of(
-              "b" + step, step, step + random.nextInt(1, 200), random.nextInt(1, 1 << 16)));
+              "b" + step,
+              step,
+              step + random.nextInt(1, longestSteps),
+              random.nextInt(1, 1 << 16)));
     }
     return buffers;
   }
