@@ -48,6 +48,13 @@ final class PlanCommand implements Callable<Integer> {
   private @Nullable Long capacityBytes;
 
   @Option(
+      names = "--alignment",
+      paramLabel = "SIZE",
+      converter = Sizes.class,
+      description = "Align every buffer to at least this, such as 256 for a GPU.")
+  private long byteAlignment = 1;
+
+  @Option(
       names = "--timeout",
       paramLabel = "TIME",
       defaultValue = "10s",
@@ -85,7 +92,7 @@ final class PlanCommand implements Callable<Integer> {
     Plan plan;
     long nanos;
     try {
-      Lifetimes lifetimes = readLifetimes();
+      Lifetimes lifetimes = aligned(readLifetimes());
       long startNanos = System.nanoTime();
       try (PlanProgress progress = new PlanProgress(timeout, err(), Progress.isWatched())) {
         plan = planner.listener(progress).plan(lifetimes);
@@ -110,6 +117,10 @@ final class PlanCommand implements Callable<Integer> {
   }
 
   private Planner planner() {
+    if (Long.bitCount(byteAlignment) != 1) {
+      throw new ParameterException(
+          spec.commandLine(), "The alignment is not a power of two: " + byteAlignment);
+    }
     try {
       Planner planner = Planner.create().timeout(timeout).seed(seed).workLimit(workLimit);
       planner = threads == null ? planner : planner.threads(threads);
@@ -120,14 +131,32 @@ final class PlanCommand implements Callable<Integer> {
   }
 
   private Lifetimes readLifetimes() throws Failure {
-    if (!LifetimesFile.isOne(input.file())) {
-      return lifetimesOf(input.read(err()));
+    if (LifetimesFile.isOne(input.file())) {
+      try {
+        return LifetimesFile.read(input.file());
+      } catch (TraceException e) {
+        throw Failure.badInput(String.valueOf(e.getMessage()));
+      }
     }
-    try {
-      return LifetimesFile.read(input.file());
-    } catch (TraceException e) {
-      throw Failure.badInput(String.valueOf(e.getMessage()));
+    Trace trace = input.read(err());
+    if (trace.format() == Trace.Format.LIFETIMES) {
+      // As events, a table has lost its gaps and which offsets are fixed.
+      throw Failure.badInput(
+          "Cannot plan %s: a table of lifetimes must be a plain file; unpack it, or save it, first."
+              .formatted(input.file()));
     }
+    return lifetimesOf(trace);
+  }
+
+  private Lifetimes aligned(Lifetimes lifetimes) {
+    if (byteAlignment == 1) {
+      return lifetimes;
+    }
+    Lifetimes.Builder aligned = Lifetimes.builder();
+    for (BufferLifetime buffer : lifetimes.buffers()) {
+      aligned.add(buffer.aligned(Math.max(byteAlignment, buffer.byteAlignment())));
+    }
+    return aligned.build();
   }
 
   /// A step is an event's number. What the trace never frees lasts to its end.
@@ -141,7 +170,8 @@ final class PlanCommand implements Callable<Integer> {
     Lifetimes.Builder lifetimes = Lifetimes.builder();
     for (int id = 0; id < lowers.length; id++) {
       lifetimes.add(
-          BufferLifetime.of(Integer.toString(id), lowers[id], uppers[id], trace.byteSize(id)));
+          BufferLifetime.of(Integer.toString(id), lowers[id], uppers[id], trace.byteSize(id))
+              .aligned(trace.byteAlignment(id)));
     }
     return lifetimes.build();
   }

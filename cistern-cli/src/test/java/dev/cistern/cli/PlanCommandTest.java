@@ -3,12 +3,14 @@ package dev.cistern.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Random;
+import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -104,6 +106,22 @@ class PlanCommandTest {
   }
 
   @Test
+  void anAlignmentAppliesToEveryBufferThatAsksForLess() throws IOException {
+    Path table = file("id,lower,upper,size,alignment\na,0,1,10,\nb,0,1,20,1024\n");
+    Outcome.of("plan", table, "--alignment", "256", "--json", "--output", output).json();
+    assertThat(output).content().endsWith("\na,0,1,10,256,256\nb,0,1,20,1024,0\n");
+  }
+
+  @Test
+  void aPackedTableIsRefusedRatherThanPlannedWithoutItsGaps() throws IOException {
+    Path packed = folder.resolve("lifetimes.csv.gz");
+    try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(packed))) {
+      Files.copy(file(TABLE), out);
+    }
+    Outcome.of("plan", packed).assertFailed(2, "unpack it");
+  }
+
+  @Test
   void aCapacityThatCannotBeMetIsExplained() throws IOException {
     Outcome outcome =
         Outcome.of("plan", file(TABLE), "--capacity", "10K", "--json", "--output", output);
@@ -149,6 +167,7 @@ class PlanCommandTest {
     "--timeout, soon, is not a time",
     "--timeout, -1s, is not a time",
     "--capacity, -1, is negative",
+    "--alignment, 48, not a power of two",
     "--threads, 0, less than 1",
     "--work, -1, is negative"
   })
