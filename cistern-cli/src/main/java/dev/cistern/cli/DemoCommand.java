@@ -1,10 +1,9 @@
 package dev.cistern.cli;
 
 import dev.cistern.MemoryExhaustedException;
-import dev.cistern.cuda.CudaDevice;
-import dev.cistern.host.Host;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.pool.Strategy;
+import dev.cistern.spi.MemoryResource;
 import dev.cistern.spill.SpillException;
 import dev.cistern.spill.SpillStats;
 import dev.cistern.spill.SpillStats.Step;
@@ -13,6 +12,7 @@ import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -67,12 +67,7 @@ final class DemoCommand implements Callable<Integer> {
     poolOptions.limitByDefault(DEFAULT_LIMIT_BYTES);
     requireRoom("memory", poolOptions.limitBytes(), MachineMemory.availableBytes());
     try (MemoryPool pool = poolOptions.open("demo", Strategy.auto(), Long.MAX_VALUE)) {
-      CudaDevice gpu = device.gpu();
-      Results results =
-          gpu == null
-              ? compute(List.of(pool), new HostMultiplier(TILE_ORDER))
-              : computeOn(gpu, pool);
-      results.print(spec.commandLine().getOut(), json);
+      computeOn(device, List.of(pool)).print(spec.commandLine().getOut(), json);
     } catch (MemoryExhaustedException refusal) {
       throw Failure.didNotFit(String.valueOf(refusal.getMessage()));
     } catch (SpillException fault) {
@@ -84,13 +79,18 @@ final class DemoCommand implements Callable<Integer> {
     return 0;
   }
 
-  /// Pinned and host memory come before the disk, and are together as large as the limit.
-  private Results computeOn(CudaDevice gpu, MemoryPool pool) throws Failure {
-    long tierBytes = poolOptions.limitBytes() / 2;
-    try (MemoryPool pinned = MemoryPool.builder(gpu.pinnedMemory()).limit(tierBytes).build();
-        MemoryPool host = MemoryPool.builder(Host.memory()).limit(tierBytes).build();
-        Multiplier multiplier = new GpuMultiplier(gpu)) {
-      return compute(List.of(pool, pinned, host), multiplier);
+  /// Adds a GPU's lower tiers, which are together as large as the limit, and then computes.
+  private Results computeOn(Device device, List<MemoryPool> tiers) throws Failure {
+    List<MemoryResource> lower = device.lowerTiers();
+    if (tiers.size() > lower.size()) {
+      try (Multiplier multiplier = device.newMultiplier(TILE_ORDER)) {
+        return compute(tiers, multiplier);
+      }
+    }
+    long tierBytes = poolOptions.limitBytes() / lower.size();
+    try (MemoryPool next =
+        MemoryPool.builder(lower.get(tiers.size() - 1)).limit(tierBytes).build()) {
+      return computeOn(device, Stream.concat(tiers.stream(), Stream.of(next)).toList());
     }
   }
 

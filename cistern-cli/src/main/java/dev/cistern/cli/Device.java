@@ -5,46 +5,142 @@ import dev.cistern.cuda.CudaDevice;
 import dev.cistern.cuda.CudaException;
 import dev.cistern.host.Host;
 import dev.cistern.spi.MemoryResource;
-import org.jspecify.annotations.Nullable;
+import dev.cistern.vulkan.Purpose;
+import dev.cistern.vulkan.Visibility;
+import dev.cistern.vulkan.Vulkan;
+import dev.cistern.vulkan.VulkanDevice;
+import dev.cistern.vulkan.VulkanException;
+import java.util.List;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
-/// The memory that `--device` names, and the GPU that it is on, if any.
-record Device(String name, MemoryResource memory, @Nullable CudaDevice gpu) {
-  static Device host() {
-    return new Device("host", Host.memory(), null);
-  }
+/// What `--device` names: some memory, and the means to compute on it.
+sealed interface Device extends AutoCloseable {
+  String name();
 
-  static Device dry() {
-    return new Device("dry", new DryMemory(), null);
-  }
+  MemoryResource memory();
 
-  static Device of(CudaDevice gpu) {
-    return new Device(gpu.toString(), gpu.memory(), gpu);
+  Stamper newStamper();
+
+  Multiplier newMultiplier(int tileOrder);
+
+  /// Returns the kinds of memory that data passes on its way to the disk.
+  default List<MemoryResource> lowerTiers() {
+    return List.of();
   }
 
   /// Tells whether there are bytes behind the addresses.
-  boolean isReal() {
-    return gpu != null || memory.isHostAccessible();
+  default boolean isReal() {
+    return true;
   }
 
-  static final class Converter implements ITypeConverter<Device> {
+  @Override
+  default void close() {}
+
+  static Device host() {
+    return new OnHost("host", Host.memory());
+  }
+
+  static Device dry() {
+    return new OnHost("dry", new DryMemory());
+  }
+
+  record OnHost(String name, MemoryResource memory) implements Device {
+    @Override
+    public Stamper newStamper() {
+      return Stamper.HOST;
+    }
+
+    @Override
+    public Multiplier newMultiplier(int tileOrder) {
+      return new HostMultiplier(tileOrder);
+    }
+
+    @Override
+    public boolean isReal() {
+      return memory.isHostAccessible();
+    }
+  }
+
+  record OnCuda(CudaDevice gpu) implements Device {
+    @Override
+    public String name() {
+      return gpu.toString();
+    }
+
+    @Override
+    public MemoryResource memory() {
+      return gpu.memory();
+    }
+
+    @Override
+    public Stamper newStamper() {
+      return new CudaStamper(gpu);
+    }
+
+    @Override
+    public Multiplier newMultiplier(int tileOrder) {
+      return new CudaMultiplier(gpu);
+    }
+
+    @Override
+    public List<MemoryResource> lowerTiers() {
+      return List.of(gpu.pinnedMemory(), Host.memory());
+    }
+  }
+
+  record OnVulkan(VulkanDevice device) implements Device {
+    @Override
+    public String name() {
+      return device.toString();
+    }
+
+    @Override
+    public MemoryResource memory() {
+      return device.memory(Purpose.of(Visibility.DEVICE_ONLY));
+    }
+
+    @Override
+    public Stamper newStamper() {
+      return new VulkanStamper(device);
+    }
+
+    @Override
+    public Multiplier newMultiplier(int tileOrder) {
+      return new VulkanMultiplier(device);
+    }
+
+    @Override
+    public List<MemoryResource> lowerTiers() {
+      return List.of(device.memory(Purpose.of(Visibility.HOST_ONLY)), Host.memory());
+    }
+
+    @Override
+    public void close() {
+      device.close();
+    }
+  }
+
+  final class Converter implements ITypeConverter<Device> {
     @Override
     public Device convert(String name) {
-      if (name.matches("cuda:\\d{1,9}")) {
-        try {
-          return of(Cuda.device(Integer.parseInt(name.substring("cuda:".length()))));
-        } catch (CudaException absent) {
-          throw new TypeConversionException(
-              String.valueOf(absent.getMessage()).replaceFirst("\\.$", ""));
+      try {
+        if (name.matches("(cuda|vulkan):\\d{1,9}")) {
+          int ordinal = Integer.parseInt(name.substring(name.indexOf(':') + 1));
+          return name.startsWith("cuda")
+              ? new OnCuda(Cuda.device(ordinal))
+              : new OnVulkan(Vulkan.open(ordinal));
         }
+      } catch (CudaException | VulkanException absent) {
+        throw new TypeConversionException(
+            String.valueOf(absent.getMessage()).replaceFirst("\\.$", ""));
       }
       return switch (name) {
         case "host" -> host();
         case "dry" -> dry();
         default ->
             throw new TypeConversionException(
-                "this build has no device '" + name + "'; it has host, dry and cuda:N");
+                "there is no device '" + name + "'; there are host, dry, cuda:N and vulkan:N");
       };
     }
   }

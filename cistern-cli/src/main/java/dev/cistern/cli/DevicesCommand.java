@@ -4,6 +4,9 @@ import dev.cistern.cuda.Cuda;
 import dev.cistern.cuda.CudaDevice;
 import dev.cistern.cuda.CudaException;
 import dev.cistern.spi.VirtualMemory;
+import dev.cistern.vulkan.Vulkan;
+import dev.cistern.vulkan.VulkanDeviceInfo;
+import dev.cistern.vulkan.VulkanException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -48,10 +51,18 @@ final class DevicesCommand implements Callable<Integer> {
     try {
       for (CudaDevice gpu : Cuda.devices()) {
         String description = gpu.name() + ", CUDA " + Cuda.driverVersion();
-        found.add(Found.of(Device.of(gpu), description, gpu.totalBytes()));
+        found.add(Found.of(new Device.OnCuda(gpu), description, gpu.totalBytes()));
       }
     } catch (CudaException absent) {
       missing.add(new Missing("cuda", String.valueOf(absent.getMessage())));
+    }
+    try {
+      for (VulkanDeviceInfo gpu : Vulkan.devices()) {
+        String description = gpu.name() + ", Vulkan " + gpu.apiVersion();
+        found.add(new Found(gpu.toString(), description, gpu.deviceLocalBytes(), null));
+      }
+    } catch (VulkanException absent) {
+      missing.add(new Missing("vulkan", String.valueOf(absent.getMessage())));
     }
     Results results = new Results().value("devices", found).value("unavailable", missing);
     found.forEach(one -> results.line(one.device(), one.words()));

@@ -1,11 +1,18 @@
 package dev.cistern.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.cistern.cuda.CudaException;
+import dev.cistern.vulkan.VulkanException;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.util.Objects;
+import org.lwjgl.system.Configuration;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 
@@ -33,6 +40,8 @@ public final class Main {
   public static void main(String[] args) {
     PrintWriter out = new PrintWriter(System.out, true, System.out.charset());
     PrintWriter err = new PrintWriter(System.err, true, System.err.charset());
+    // LWJGL would add five lines of its own to the one that says what to install.
+    Configuration.DEBUG_STREAM.set(new PrintStream(OutputStream.nullOutputStream(), false, UTF_8));
     System.exit(run(out, err, args));
   }
 
@@ -51,11 +60,23 @@ public final class Main {
     int status;
     try {
       status = commands.execute(args);
-    } catch (Error e) {
+      closeDevices(commands);
+    } catch (RuntimeException | Error e) {
       // The JVM's own status for this is 1, which would read as "did not fit".
       return report(e, err);
     }
     return out.checkError() ? report(Failure.badInput("Cannot write the result."), err) : status;
+  }
+
+  /// A device is opened when its name is read, which may be for a command that then never runs.
+  private static void closeDevices(CommandLine commands) {
+    for (CommandLine command : commands.getSubcommands().values()) {
+      for (OptionSpec option : command.getCommandSpec().options()) {
+        if (option.<Object>getValue() instanceof Device device) {
+          device.close();
+        }
+      }
+    }
   }
 
   private static Failure misuse(ParameterException e) {
@@ -68,8 +89,8 @@ public final class Main {
       err.println(failure.getMessage());
       return failure.exitStatus();
     }
-    if (thrown instanceof CudaException fault) {
-      return report(Failure.fault(String.valueOf(fault.getMessage())), err);
+    if (thrown instanceof CudaException || thrown instanceof VulkanException) {
+      return report(Failure.fault(String.valueOf(thrown.getMessage())), err);
     }
     if (thrown instanceof OutOfMemoryError) {
       String heap = Sizes.format(Runtime.getRuntime().maxMemory());

@@ -3,20 +3,27 @@ package dev.cistern.cli;
 import de.siegmar.fastcsv.writer.CsvWriter;
 import de.siegmar.fastcsv.writer.LineDelimiter;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.spi.Block;
 import dev.cistern.trace.Trace;
 import java.io.IOException;
 import java.io.Writer;
 import java.util.Arrays;
+import java.util.IdentityHashMap;
+import java.util.Objects;
 
 /// When each buffer of one pass lived and where it lay, in MiniMalloc's CSV.
 ///
 /// Time is the event's number. A lifetime is `[lower, upper)`, and one that the trace never ends
 /// lasts to the end of the pass.
 final class Placements implements Replay.Observer {
+  private static final long BLOCK_ALIGNMENT = 2L << 20;
+
   private final Trace trace;
   private final int[] lowers;
   private final int[] uppers;
   private final long[] addresses;
+  private final IdentityHashMap<Block, Long> blockStarts = new IdentityHashMap<>();
+  private long blocksEnd;
 
   Placements(Trace trace) {
     this.trace = trace;
@@ -31,10 +38,25 @@ final class Placements implements Replay.Observer {
     int id = trace.buffer(event);
     if (trace.isAllocation(event)) {
       lowers[id] = event;
-      addresses[id] = buffer.address();
+      addresses[id] = addressOf(buffer);
     } else {
       uppers[id] = event;
     }
+  }
+
+  /// Without addresses, the blocks are thought of as lying end to end, in the order of first use.
+  private long addressOf(MemoryBuffer buffer) {
+    if (buffer.resource().hasAddresses()) {
+      return buffer.address();
+    }
+    if (buffer.byteSize() == 0) {
+      return 0;
+    }
+    Block block = buffer.block();
+    if (blockStarts.putIfAbsent(block, blocksEnd) == null) {
+      blocksEnd += Math.ceilDiv(block.byteSize(), BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
+    }
+    return Objects.requireNonNull(blockStarts.get(block)) + buffer.offset();
   }
 
   long address(int id) {

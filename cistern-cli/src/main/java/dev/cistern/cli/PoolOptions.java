@@ -17,7 +17,8 @@ final class PoolOptions {
       paramLabel = "D",
       defaultValue = "host",
       converter = Device.Converter.class,
-      description = "host (the default), cuda:N, or dry: addresses with no memory behind them.")
+      description =
+          "host (the default), cuda:N, vulkan:N, or dry: addresses with no memory behind them.")
   @SuppressWarnings("NullAway.Init") // picocli sets the default.
   private Device device;
 

@@ -149,10 +149,9 @@ final class Replay implements AutoCloseable {
       throw Failure.fault(
           String.format(
               Locale.ROOT,
-              "Buffer %d (%d bytes at 0x%x, pass %d) was overwritten at offset %d while live.",
+              "Buffer %d (%d bytes, pass %d) was overwritten at offset %d while live.",
               id,
               buffer.byteSize(),
-              buffer.address(),
               pass,
               offset));
     }

@@ -2,7 +2,6 @@ package dev.cistern.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.cistern.cuda.CudaDevice;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.trace.Trace;
 import java.io.PrintWriter;
@@ -93,7 +92,7 @@ final class ReplayCommand implements Callable<Integer> {
     long[] backendCalls = new long[passes.count()];
     long steps = (long) passes.count() * trace.eventCount();
     long startNanos = System.nanoTime();
-    Stamper stamper = stamperFor(poolOptions.device());
+    Stamper stamper = poolOptions.device().newStamper();
     try (Replay replay = new Replay(trace, pool, choice.strategy().largestPooledBytes(), stamper);
         Progress progress = new Progress("Replaying", steps, err(), Progress.isWatched())) {
       backendCalls[0] =
@@ -131,11 +130,6 @@ final class ReplayCommand implements Callable<Integer> {
             Arrays.stream(backendCalls).mapToObj(Long::toString).collect(joining(", ")))
         .add("checked", stamped, "Contents", stamped ? "every stamp intact" : "not checked")
         .seconds(nanos);
-  }
-
-  private static Stamper stamperFor(Device device) {
-    CudaDevice gpu = device.gpu();
-    return gpu == null ? Stamper.HOST : new GpuStamper(gpu);
   }
 
   private PrintWriter err() {

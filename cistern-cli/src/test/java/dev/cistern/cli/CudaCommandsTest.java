@@ -54,7 +54,7 @@ class CudaCommandsTest {
         MemoryBuffer buffer = whole.slice(512, byteSize);
         MemoryBuffer last = buffer.slice(byteSize - 1, 1);
         Arena arena = Arena.ofConfined();
-        Stamper stamper = new GpuStamper(Cuda.device(0))) {
+        Stamper stamper = new CudaStamper(Cuda.device(0))) {
       stamper.write(buffer, 7);
       assertThat(stamper.changed(buffer, 7)).isEqualTo(Stamps.INTACT);
       MemorySegment copy = arena.allocate(512 + byteSize, 4096).asSlice(512);
@@ -82,6 +82,6 @@ class CudaCommandsTest {
         .containsPattern("cuda:1 +Test double 1, .*8 GiB, in pages of 2 MiB");
     assertThat(
             Outcome.of("devices", "--json").json().required("devices").findValuesAsString("device"))
-        .containsExactly("host", "dry", "cuda:0", "cuda:1");
+        .startsWith("host", "dry", "cuda:0", "cuda:1");
   }
 }

@@ -37,17 +37,22 @@ record Outcome(int status, String out, String err) {
   /// Runs a command in a JVM of its own, whose heap is as `-Xmx` reads `maxHeap`.
   static Outcome inHeap(String maxHeap, Path folder, Object... args)
       throws IOException, InterruptedException {
+    return of(command("-Xmx" + maxHeap, args), folder);
+  }
+
+  /// Describes a command in a JVM of its own.
+  static ProcessBuilder command(String jvmFlag, Object... args) {
     ProcessBuilder java =
         new ProcessBuilder(
             Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-            "-Xmx" + maxHeap,
+            jvmFlag,
             "--enable-native-access=ALL-UNNAMED",
             "--class-path=" + System.getProperty("java.class.path"),
             Main.class.getName());
     Arrays.stream(args).map(String::valueOf).forEach(java.command()::add);
     // The JVM would announce these on standard error.
     java.environment().keySet().removeAll(List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"));
-    return of(java, folder);
+    return java;
   }
 
   JsonNode json() {

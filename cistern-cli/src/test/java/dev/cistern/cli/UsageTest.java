@@ -49,8 +49,8 @@ class UsageTest {
           replay a --passes 2000000000  | not from 1 to
           replay a --passes x           | --passes
           replay a --strategy best      | not one of auto
-          replay a --device cuda        | it has host, dry and cuda:N
-          demo --device vulkan:1        | it has host, dry and cuda:N
+          replay a --device cuda        | there are host, dry, cuda:N and vulkan:N
+          demo --device metal:1         | there are host, dry, cuda:N and vulkan:N
           compare a --passes 0          | not from 1 to
           report a                      | --output
           demo --device dry             | Use --device host

@@ -6,7 +6,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.util.HexFormat;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -17,7 +16,9 @@ class WithoutCudaTest {
   @Test
   void theCommandsSayWhatToInstall() throws Exception {
     Outcome devices = withNoDriver("devices", "--json");
-    assertThat(devices.json().required("devices")).hasSize(2);
+    assertThat(devices.json().required("devices").findValuesAsString("device"))
+        .startsWith("host", "dry")
+        .doesNotContain("cuda:0");
     assertThat(devices.json().at("/unavailable/0/reason").asString()).contains("Install NVIDIA's");
     withNoDriver("demo", "--device", "cuda:0").assertFailed(2, "cuInit", "Install NVIDIA's");
   }
@@ -31,16 +32,7 @@ class WithoutCudaTest {
         .contains(HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(source)));
   }
 
-  private Outcome withNoDriver(String... args) throws Exception {
-    ProcessBuilder java =
-        new ProcessBuilder(
-            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-            "--enable-native-access=ALL-UNNAMED",
-            "-Dcistern.cuda.library=libabsent.so",
-            "-cp",
-            System.getProperty("java.class.path"),
-            Main.class.getName());
-    java.command().addAll(List.of(args));
-    return Outcome.of(java, folder);
+  private Outcome withNoDriver(Object... args) throws Exception {
+    return Outcome.of(Outcome.command("-Dcistern.cuda.library=libabsent.so", args), folder);
   }
 }

@@ -24,6 +24,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.IntStream;
 import org.lwjgl.PointerBuffer;
 import org.lwjgl.system.Configuration;
+import org.lwjgl.system.Library;
 import org.lwjgl.vulkan.VK;
 import org.lwjgl.vulkan.VkApplicationInfo;
 import org.lwjgl.vulkan.VkDevice;
@@ -50,6 +51,14 @@ final class Loader {
       if (Configuration.MEMORY_BACKEND.get() == null) {
         Configuration.MEMORY_BACKEND.set("ffm");
       }
+      Library.initialize();
+    } catch (LinkageError absent) {
+      String message =
+          "LWJGL's native library could not be loaded. Add org.lwjgl:lwjgl with this system's"
+              + " natives classifier, and see that java.io.tmpdir can be written.";
+      throw (VulkanException) unavailable(CREATE, message).initCause(absent);
+    }
+    try {
       if (VK.getInstanceVersionSupported() < VK_API_VERSION_1_1) {
         throw unavailable(CREATE, "The Vulkan loader is older than 1.1. Update it.");
       }

@@ -9,13 +9,13 @@ import dev.cistern.cuda.CudaStream;
 import dev.cistern.pool.MemoryPool;
 
 /// Has a kernel write and check the stamps. A check waits for it, so a buffer may then be closed.
-final class GpuStamper implements Stamper {
+final class CudaStamper implements Stamper {
   private final CudaKernel kernel;
   private final CudaStream stream;
   private final MemoryPool pinned;
   private final MemoryBuffer answer;
 
-  GpuStamper(CudaDevice gpu) {
+  CudaStamper(CudaDevice gpu) {
     kernel = Kernels.load(gpu, "stamp");
     stream = gpu.newStream();
     pinned = MemoryPool.builder(gpu.pinnedMemory()).build();

@@ -7,11 +7,11 @@ import dev.cistern.spill.Access;
 import dev.cistern.spill.Leases;
 
 /// Multiplies tiles on a GPU, and waits for nothing: leases on its stream keep the order.
-final class GpuMultiplier implements Multiplier {
+final class CudaMultiplier implements Multiplier {
   private final CudaKernel kernel;
   private final CudaStream stream;
 
-  GpuMultiplier(CudaDevice gpu) {
+  CudaMultiplier(CudaDevice gpu) {
     kernel = Kernels.load(gpu, "add_product");
     stream = gpu.newStream();
   }
