@@ -20,6 +20,7 @@
 
   <modules>
     <module>cistern-benchmarks</module>
+    <module>cistern-bom</module>
     <module>cistern-core</module>
     <module>cistern-cuda</module>
     <module>cistern-vulkan</module>
@@ -37,6 +38,10 @@
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <!-- A module that users do not depend on is neither installed nor compared. -->
+    <cistern.private>false</cistern.private>
+    <maven.install.skip>${cistern.private}</maven.install.skip>
+    <cistern.hidden>dev.cistern.internal:dev.cistern.placement:dev.cistern.pool.engine:dev.cistern.vulkan.internal</cistern.hidden>
     <lwjgl.version>3.4.3</lwjgl.version>
     <!-- The profiles at the end change this for other systems. -->
     <lwjgl.natives>natives-linux</lwjgl.natives>
@@ -286,6 +291,96 @@
               <execution>
                 <goals>
                   <goal>check</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
+      <!-- `./build install` turns this on. -->
+      <id>publish</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <configuration>
+              <skipSource>${cistern.private}</skipSource>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <skip>${cistern.private}</skip>
+              <!-- Parameters and results are described in the sentence, not by a tag each. -->
+              <doclint>all,-missing</doclint>
+              <failOnWarnings>true</failOnWarnings>
+              <excludePackageNames>${cistern.hidden}</excludePackageNames>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <notimestamp>true</notimestamp>
+              <quiet>true</quiet>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
+      <!-- `./build api COMMIT` builds that commit in this folder. -->
+      <id>api</id>
+      <activation>
+        <property>
+          <name>cistern.baseline</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <configuration>
+              <skip>${cistern.private}</skip>
+              <oldVersion>
+                <file>
+                  <path>${cistern.baseline}/${project.artifactId}.jar</path>
+                </file>
+              </oldVersion>
+              <parameter>
+                <!-- A module may be newer than the baseline. -->
+                <ignoreMissingOldVersion>true</ignoreMissingOldVersion>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+                <excludes>
+                  <exclude>dev.cistern.internal</exclude>
+                  <exclude>dev.cistern.placement</exclude>
+                  <exclude>dev.cistern.pool.engine</exclude>
+                  <exclude>dev.cistern.vulkan.internal</exclude>
+                </excludes>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <phase>package</phase>
+                <goals>
+                  <goal>cmp</goal>
                 </goals>
               </execution>
             </executions>

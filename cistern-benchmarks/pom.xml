@@ -14,6 +14,7 @@
   <description>Cistern beside its peers, under JMH: what ./bench runs.</description>
 
   <properties>
+    <cistern.private>true</cistern.private>
     <jmh.version>1.37</jmh.version>
   </properties>
 

@@ -14,6 +14,7 @@
   <description>The core's concurrent protocols under jcstress: what ./races runs.</description>
 
   <properties>
+    <cistern.private>true</cistern.private>
     <jcstress.version>0.16</jcstress.version>
   </properties>
 

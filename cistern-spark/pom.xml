@@ -14,6 +14,8 @@
   <description>A pool for each executor, and a quota and a spill store for each task.</description>
 
   <properties>
+    <!-- Javadoc then uses the class path. -->
+    <legacyMode>true</legacyMode>
     <spark.excludedTests>cluster</spark.excludedTests>
   </properties>
 

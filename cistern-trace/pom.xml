@@ -13,6 +13,11 @@
   <name>Cistern traces</name>
   <description>Reads the allocation traces that Cistern and other memory managers record.</description>
 
+  <properties>
+    <!-- Javadoc then uses the class path. -->
+    <legacyMode>true</legacyMode>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.cistern</groupId>
@@ -33,4 +38,20 @@
       <version>1.5</version>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <!-- The pickle library has no module name for a descriptor to require. -->
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <Automatic-Module-Name>dev.cistern.trace</Automatic-Module-Name>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -14,7 +14,7 @@
   <description>One short program for the core and for each adapter.</description>
 
   <properties>
-    <maven.install.skip>true</maven.install.skip>
+    <cistern.private>true</cistern.private>
   </properties>
 
   <dependencies>

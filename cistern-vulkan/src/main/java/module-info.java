@@ -8,6 +8,7 @@ import org.jspecify.annotations.NullMarked;
 module dev.cistern.vulkan {
   requires static org.jspecify;
   requires static org.lwjgl.shaderc;
+  requires org.lwjgl.natives;
   requires transitive dev.cistern;
   requires transitive org.lwjgl.vulkan;
 

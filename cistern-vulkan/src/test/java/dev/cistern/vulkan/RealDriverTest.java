@@ -309,7 +309,7 @@ final class RealDriverTest {
         Stream.concat(
                 Stream.of("target/classes", "../cistern-core/target/classes"),
                 Stream.of(System.getProperty("java.class.path").split(File.pathSeparator, -1))
-                    .filter(jar -> jar.matches(".*lwjgl(-vulkan)?-[0-9.]+jar")))
+                    .filter(jar -> jar.matches(".*lwjgl(-vulkan)?-[0-9.]+(-natives.*)?jar")))
             .collect(Collectors.joining(File.pathSeparator));
     example.compileAndRun("dev.cistern.vulkan", modules, folder);
   }

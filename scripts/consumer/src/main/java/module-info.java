@@ -1,0 +1,5 @@
+module consumer {
+  requires dev.cistern.cuda;
+  requires dev.cistern.plan;
+  requires dev.cistern.vulkan;
+}
