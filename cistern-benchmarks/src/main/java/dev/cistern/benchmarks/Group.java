@@ -56,6 +56,7 @@ import java.util.stream.Stream;
 /// Rows that are asked for together. A row that is in several groups is run once.
 enum Group {
   CORE,
+  TAILS,
   DEFAULTS,
   VARIANTS,
   STRATEGIES,
@@ -78,6 +79,7 @@ enum Group {
   List<Row> rows(List<Workload> traces) {
     return switch (this) {
       case CORE -> besidePeers(STANDARD);
+      case TAILS -> cross(STANDARD.stream().map(Workload::tail).toList(), CISTERN, RPMALLOC);
       case DEFAULTS ->
           cross(STANDARD, CISTERN, NETTY_POOLED_DEFAULT, NETTY_ADAPTIVE_DEFAULT, ARROW);
       case VARIANTS -> cross(STANDARD, CISTERN, CISTERN_CHILD, CISTERN_LEASE);

@@ -78,7 +78,7 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
     TimeValue iterationTime = TimeValue.milliseconds(pace.iterationMillis());
     ChainedOptionsBuilder options =
         optionsFor(row)
-            .mode(Mode.AverageTime)
+            .mode(row.workload().isTail() ? Mode.SampleTime : Mode.AverageTime)
             .forks(forks)
             .warmupIterations(pace.warmups())
             .warmupTime(iterationTime)
@@ -130,9 +130,10 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
     Result<?> heap = result.getSecondaryResults().get("gc.alloc.rate.norm");
     // JMH counts a buffer once for each member of a group that it passes through.
     int roles = result.getParams().getThreadGroups().length;
+    boolean isTail = result.getParams().getMode() == Mode.SampleTime;
     return new Score(
-        time.getScore(),
-        time.getScoreError(),
+        isTail ? time.getStatistics().getPercentile(99.9) : time.getScore(),
+        isTail ? Double.NaN : time.getScoreError(),
         heap == null ? Double.NaN : heap.getScore() * roles,
         fileUse(result));
   }

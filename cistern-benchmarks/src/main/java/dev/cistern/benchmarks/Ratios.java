@@ -103,6 +103,7 @@ final class Ratios {
     ratios.add(time(IN_KERNEL, DEVICE_MALLOC, CISTERN_DEVICE_SCOPE));
     ratios.add(time(SMALL, CISTERN, RPMALLOC));
     ratios.add(time(LARGE, CISTERN, RPMALLOC));
+    STANDARD.forEach(workload -> ratios.add(time(workload.tail(), CISTERN, RPMALLOC)));
     // rpmalloc's growth is the machine's share: the cache and TLB misses that any allocator pays.
     ratios.add(growth(MILLION_FIXED_SET, RPMALLOC));
     ratios.add(growth(MILLION_ANY, RPMALLOC));

@@ -26,6 +26,7 @@ record Workload(
     Map<String, ?> parameters,
     int threads,
     int operationsPerCall) {
+  private static final String TAIL = ", 99.9th percentile";
   private static final int VIRTUAL_THREAD_COUNT = 10_000;
 
   /// With sizes up to this, a million buffers take about 330 MiB.
@@ -109,6 +110,16 @@ record Workload(
   /// Tells whether one call takes seconds, and so is an iteration by itself.
   boolean isLong() {
     return benchmark.equals(TiledProduct.class);
+  }
+
+  /// Returns this work, scored by the time that 99.9% of its operations stay under, in place of the
+  /// mean. That includes a reading of the clock, and any pause of the collector.
+  Workload tail() {
+    return new Workload(label + TAIL, benchmark, parameters, threads, operationsPerCall);
+  }
+
+  boolean isTail() {
+    return label.endsWith(TAIL);
   }
 
   /// Returns this work on each of two threads that share the allocator. Its time is what one
