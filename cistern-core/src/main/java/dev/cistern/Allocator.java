@@ -44,8 +44,7 @@ public sealed interface Allocator extends AutoCloseable permits MemoryPool, Pool
   ///
   /// @throws MemoryExhaustedException when `timeout` has passed; at once if they could never fit
   /// @throws InterruptedException if the thread is interrupted before or while it waits
-  List<MemoryBuffer> allocateAll(List<Request> requests, Duration timeout)
-      throws InterruptedException;
+  MemoryBuffers allocateAll(List<Request> requests, Duration timeout) throws InterruptedException;
 
   /// Like [#allocate(long)], but returns null if there is no room, and never waits or spills.
   @Nullable MemoryBuffer tryAllocate(long byteSize);

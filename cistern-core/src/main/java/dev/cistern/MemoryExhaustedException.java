@@ -1,5 +1,6 @@
 package dev.cistern;
 
+import dev.cistern.internal.Results;
 import dev.cistern.internal.Shortfall;
 import java.util.Map;
 
@@ -35,11 +36,8 @@ public final class MemoryExhaustedException extends RuntimeException {
   private final Reason reason;
   private final Shortfall facts;
 
-  /// Not for use outside Cistern.
-  ///
-  /// @hidden
-  @SuppressWarnings("InvalidBlockTag") // Javadoc does honour it on constructors.
-  public MemoryExhaustedException(String message, Reason reason, Shortfall facts) {
+  @SuppressWarnings("UnusedMethod") // Results.make calls it.
+  private MemoryExhaustedException(String message, Reason reason, Shortfall facts) {
     super(message);
     this.reason = reason;
     this.facts = facts;
@@ -72,7 +70,7 @@ public final class MemoryExhaustedException extends RuntimeException {
 
   /// Returns the figures, at the refusal, of the child or else the pool that had no room.
   public Stats stats() {
-    return new Stats(facts.figures());
+    return Results.make(Stats.class, facts.figures());
   }
 
   /// Returns who held the memory, the largest 100 in order: owners and child allocators or, where a

@@ -10,11 +10,8 @@ import dev.cistern.internal.Figures;
 public final class Stats {
   private final Figures figures;
 
-  /// Not for use outside Cistern.
-  ///
-  /// @hidden
-  @SuppressWarnings("InvalidBlockTag") // Javadoc does honour it on constructors.
-  public Stats(Figures figures) {
+  @SuppressWarnings("UnusedMethod") // Results.make calls it.
+  private Stats(Figures figures) {
     this.figures = figures;
   }
 
@@ -66,14 +63,14 @@ public final class Stats {
 
   @Override
   public String toString() {
-    return "%s live in %d buffers, %s held (peak %s), %s cached, %s pending, %s"
+    return "%s live in %d buffers, %s; the pool holds %s (peak %s), %s cached, %s pending"
         .formatted(
             Bytes.format(liveBytes()),
             liveBuffers(),
+            limitBytes() == Long.MAX_VALUE ? "no limit" : "limit " + Bytes.format(limitBytes()),
             Bytes.format(heldBytes()),
             Bytes.format(peakHeldBytes()),
             Bytes.format(cachedBytes()),
-            Bytes.format(pendingBytes()),
-            limitBytes() == Long.MAX_VALUE ? "no limit" : "limit " + Bytes.format(limitBytes()));
+            Bytes.format(pendingBytes()));
   }
 }

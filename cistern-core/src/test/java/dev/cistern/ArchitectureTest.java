@@ -77,14 +77,12 @@ final class ArchitectureTest {
         .check(CLASSES);
   }
 
-  /** Constructors are left out: those that take a hidden type are how results are made. */
   @Test
-  void noExportedMethodOrFieldMentionsAHiddenType() {
+  void noExportedMemberMentionsAHiddenType() {
     assertThat(
             API.stream()
                 .flatMap(type -> type.getMembers().stream())
                 .filter(member -> member.getModifiers().contains(JavaModifier.PUBLIC))
-                .filter(member -> !member.getName().equals("<init>"))
                 .filter(ArchitectureTest::mentionsHiddenType))
         .isEmpty();
   }

@@ -2,6 +2,7 @@ package dev.cistern.pool;
 
 import dev.cistern.Allocator;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.MemoryBuffers;
 import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
@@ -119,7 +120,7 @@ public final class MemoryPool implements Allocator {
   }
 
   @Override
-  public List<MemoryBuffer> allocateAll(List<Request> requests, Duration timeout)
+  public MemoryBuffers allocateAll(List<Request> requests, Duration timeout)
       throws InterruptedException {
     return pool.root().allocateAll(requests, timeout);
   }

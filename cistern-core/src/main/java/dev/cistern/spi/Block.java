@@ -9,5 +9,7 @@ public interface Block {
   long byteSize();
 
   /// Returns the address of the first byte. Not called unless [MemoryResource#hasAddresses()].
-  long address();
+  default long address() {
+    throw new UnsupportedOperationException(this + " has no address.");
+  }
 }

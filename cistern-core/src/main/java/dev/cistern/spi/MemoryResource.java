@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 ///
 /// Implementations are thread-safe, and must not call back into a pool that they serve. "No room"
 /// is a result; an exception is for a fault, reaches the pool's caller, and must leave things as
-/// they were. Two resources are equal when either can free the other's blocks.
+/// they were. Two resources are equal when either can free the other's blocks. Refusals and leak
+/// reports name a resource by its `toString()`.
 ///
 /// A transfer that is given a queue may touch its blocks later, in that queue's order. Without one
 /// it is done when the call returns. Either way, it does not touch a segment after the call

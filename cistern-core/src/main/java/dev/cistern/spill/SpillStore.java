@@ -79,8 +79,8 @@ public final class SpillStore implements AutoCloseable {
     return new Spillable(this, new Intake(catalog, mover, request).allocate());
   }
 
-  /// Returns new data in the first tier, waiting for room as [Allocator#allocate(Request,
-  /// Duration)] does.
+  /// Returns new data in the first tier, waiting for room as an [Allocator]'s request with a
+  /// deadline does.
   public Spillable allocate(Request request, Duration timeout) throws InterruptedException {
     return new Spillable(this, new Intake(catalog, mover, request).allocate(timeout));
   }

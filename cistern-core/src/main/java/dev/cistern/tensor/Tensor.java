@@ -3,7 +3,9 @@ package dev.cistern.tensor;
 import dev.cistern.Allocator;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.Request;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 
@@ -58,12 +60,37 @@ public final class Tensor implements AutoCloseable {
     return new Tensor(spec, allocator.allocate(spec.byteSize()));
   }
 
+  /// Returns a new tensor of unspecified contents, waiting for room if need be.
+  ///
+  /// @throws dev.cistern.MemoryExhaustedException when `timeout` has passed; at once if it could
+  ///   never fit
+  /// @throws InterruptedException if the thread is interrupted before or while it waits
+  public static Tensor allocate(Allocator allocator, TensorSpec spec, Duration timeout)
+      throws InterruptedException {
+    return new Tensor(spec, allocator.allocate(Request.of(spec.byteSize()), timeout));
+  }
+
+  /// Returns a tensor whose own reference is `buffer`, so that closing either closes both. This is
+  /// how to get one that is zeroed or has an owner: `adopt(spec, pool.allocate(request))`.
+  ///
+  /// @throws IllegalArgumentException unless `buffer` has exactly the tensor's size, and is aligned
+  ///   for the data type; it then stays open
+  public static Tensor adopt(TensorSpec spec, MemoryBuffer buffer) {
+    requireFit(spec, buffer, buffer.byteSize() == spec.byteSize());
+    return new Tensor(spec, buffer);
+  }
+
   /// Returns a tensor over the start of `buffer`. It is a new reference: the caller still closes
   /// `buffer`, and may do so at once.
   ///
   /// @throws IllegalArgumentException if `buffer` is too small, or not aligned for the data type
   public static Tensor of(TensorSpec spec, MemoryBuffer buffer) {
-    if (buffer.byteSize() < spec.byteSize()) {
+    requireFit(spec, buffer, buffer.byteSize() >= spec.byteSize());
+    return new Tensor(spec, buffer.slice(0, spec.byteSize()));
+  }
+
+  private static void requireFit(TensorSpec spec, MemoryBuffer buffer, boolean hasTheSize) {
+    if (!hasTheSize) {
       throw new IllegalArgumentException(
           "%s needs %d bytes, but the buffer has %d."
               .formatted(spec, spec.byteSize(), buffer.byteSize()));
@@ -74,7 +101,6 @@ public final class Tensor implements AutoCloseable {
       throw new IllegalArgumentException(
           "%s must start at a multiple of %d bytes.".formatted(spec, elementBytes));
     }
-    return new Tensor(spec, buffer.slice(0, spec.byteSize()));
   }
 
   /// Returns the data type and the shape.

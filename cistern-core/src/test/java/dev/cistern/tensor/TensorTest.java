@@ -9,13 +9,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.cistern.Allocator;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.MemoryExhaustedException;
+import dev.cistern.MemoryExhaustedException.Reason;
+import dev.cistern.Request;
 import dev.cistern.host.Host;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.testing.FakeMemory;
 import java.lang.foreign.ValueLayout;
+import java.time.Duration;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -177,6 +183,25 @@ final class TensorTest {
         tensor.copyTo(read);
         assertThat(read).isEqualTo(values);
       }
+    }
+  }
+
+  @Test
+  void aTensorCanWaitForRoomOrTakeABufferOver() throws InterruptedException {
+    TensorSpec spec = TensorSpec.of(DataType.FLOAT32, 4);
+    try (MemoryPool own = MemoryPool.builder(Host.memory()).build();
+        Allocator quota = own.child("quota", 32);
+        MemoryBuffer larger = own.allocate(17);
+        Tensor _ = Tensor.allocate(quota, spec, Duration.ZERO);
+        Tensor adopted = Tensor.adopt(spec, quota.allocate(Request.of(16).zeroed()))) {
+      assertThat(adopted.buffer().isOwner()).isTrue();
+      assertThat(
+              assertThrows(
+                      MemoryExhaustedException.class,
+                      () -> Tensor.allocate(quota, spec, Duration.ZERO))
+                  .reason())
+          .isEqualTo(Reason.TIMEOUT);
+      assertThatIllegalArgumentException().isThrownBy(() -> Tensor.adopt(spec, larger));
     }
   }
 }

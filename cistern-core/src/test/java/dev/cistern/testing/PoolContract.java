@@ -295,6 +295,14 @@ public abstract class PoolContract {
   }
 
   @Test
+  final void buffersTakenTogetherCloseTogetherOrOneByOne() throws InterruptedException {
+    try (var both = pool.allocateAll(List.of(Request.of(1), Request.of(2)), Duration.ZERO)) {
+      assertThat(both.stream().map(MemoryBuffer::byteSize)).containsExactly(1L, 2L);
+      both.getFirst().close();
+    }
+  }
+
+  @Test
   final void aChildIsHeldToItsQuota() {
     try (Allocator child = pool.child("task", 1000);
         MemoryBuffer _ = child.allocate(999);

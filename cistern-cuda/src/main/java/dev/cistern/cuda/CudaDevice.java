@@ -60,14 +60,14 @@ public final class CudaDevice {
   /// Returns the GPU's own memory, which the host cannot touch. A pool takes and returns it by the
   /// page if the device has virtual memory, and otherwise in blocks.
   public MemoryResource memory() {
-    return memory(0);
+    return memoryWithHeadroom(0);
   }
 
   /// Returns the same, but with no room whenever less than `headroomBytes` of the GPU would stay
   /// free. That leaves some for libraries that allocate for themselves.
   ///
   /// @throws IllegalArgumentException if `headroomBytes` is negative
-  public MemoryResource memory(long headroomBytes) {
+  public MemoryResource memoryWithHeadroom(long headroomBytes) {
     return new DeviceMemory(this, Bytes.requireNonNegative(headroomBytes, "The headroom"));
   }
 

@@ -31,7 +31,7 @@ final class CudaTest {
     assertThat(Cuda.device(1).name()).isEqualTo("Test double 1");
     assertThat(Cuda.device(1).totalBytes()).isEqualTo(8L << 30);
     assertThat(Cuda.memory(1))
-        .isEqualTo(Cuda.device(1).memory(MIB))
+        .isEqualTo(Cuda.device(1).memoryWithHeadroom(MIB))
         .hasToString("device memory of cuda:1");
     assertThat(Cuda.driverVersion()).matches("1\\d\\.\\d");
   }

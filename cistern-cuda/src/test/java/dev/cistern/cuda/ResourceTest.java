@@ -138,14 +138,14 @@ final class ResourceTest {
   void aHeadroomStaysFreeWhoeverElseAllocates(int hasVirtualMemory) {
     CudaDevice device =
         driver.with("virtual_memory", hasVirtualMemory).with("capacity_bytes", 64 * MIB).device(0);
-    MemoryPool pool = gpu.pool(device.memory(16 * MIB), Long.MAX_VALUE);
+    MemoryPool pool = gpu.pool(device.memoryWithHeadroom(16 * MIB), Long.MAX_VALUE);
     assertThat(refusalOf(pool, 49 * MIB)).isEqualTo(Reason.TOO_LARGE);
     try (MemoryBuffer _ = gpu.pool(device.memory(), 64 * MIB).allocate(8 * MIB)) {
       assertThat(refusalOf(pool, 41 * MIB)).isEqualTo(Reason.BACKEND);
       pool.allocate(40 * MIB).close();
       assertThat(device.freeBytes()).isEqualTo(16 * MIB);
     }
-    assertThatIllegalArgumentException().isThrownBy(() -> device.memory(-1));
+    assertThatIllegalArgumentException().isThrownBy(() -> device.memoryWithHeadroom(-1));
   }
 
   @Test

@@ -71,8 +71,10 @@ interface Driver extends AutoCloseable {
 
   long deviceAddressOf(long buffer);
 
-  /// Maps all of the memory, until it is freed.
+  /// Maps all of the memory, once at a time.
   long map(long memory);
+
+  void unmap(long memory);
 
   void flush(long memory, long offset, long byteSize);
 

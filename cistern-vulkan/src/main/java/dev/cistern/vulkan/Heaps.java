@@ -1,6 +1,8 @@
 package dev.cistern.vulkan;
 
 import dev.cistern.internal.Bytes;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -10,6 +12,7 @@ final class Heaps {
   private final Driver driver;
   private final String name;
   private final long[] heldBytes;
+  private final Set<Long> borrowed = new HashSet<>();
   private long allocations;
   private boolean isClosed;
 
@@ -46,18 +49,31 @@ final class Heaps {
   }
 
   synchronized void free(MemoryType type, long memory, long byteSize) {
-    driver.freeMemory(memory);
-    allocations--;
-    heldBytes[type.heap()] -= byteSize;
+    if (!borrowed.remove(memory)) {
+      driver.freeMemory(memory);
+      allocations--;
+      heldBytes[type.heap()] -= byteSize;
+    }
+  }
+
+  /// As [#allocate], for memory that the application owns.
+  synchronized long borrow(long memory, Consumer<String> excuse) {
+    requireOpen();
+    if (!borrowed.add(memory)) {
+      excuse.accept("wrapped memory is one block, which is in use");
+      return 0;
+    }
+    return memory;
   }
 
   /// Gives out nothing more, provided that no more than `ownAllocations` are out.
   synchronized void close(int ownAllocations) {
     requireOpen();
-    if (allocations > ownAllocations) {
+    long held = allocations + borrowed.size() - ownAllocations;
+    if (held > 0) {
       throw new IllegalStateException(
           "%s stays open, because pools hold %d of its allocations. Close them and their buffers first."
-              .formatted(name, allocations - ownAllocations));
+              .formatted(name, held));
     }
     isClosed = true;
   }

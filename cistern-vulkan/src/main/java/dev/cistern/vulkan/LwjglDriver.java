@@ -16,6 +16,7 @@ import static org.lwjgl.vulkan.VK10.vkFlushMappedMemoryRanges;
 import static org.lwjgl.vulkan.VK10.vkFreeMemory;
 import static org.lwjgl.vulkan.VK10.vkInvalidateMappedMemoryRanges;
 import static org.lwjgl.vulkan.VK10.vkMapMemory;
+import static org.lwjgl.vulkan.VK10.vkUnmapMemory;
 import static org.lwjgl.vulkan.VK10.vkWaitForFences;
 import static org.lwjgl.vulkan.VK11.vkGetBufferMemoryRequirements2;
 import static org.lwjgl.vulkan.VK11.vkGetImageMemoryRequirements2;
@@ -194,6 +195,11 @@ final class LwjglDriver implements Driver {
       check(vkMapMemory(device, memory, 0, VK_WHOLE_SIZE, 0, address), "vkMapMemory");
       return address.get(0);
     }
+  }
+
+  @Override
+  public void unmap(long memory) {
+    unlessClosed(() -> vkUnmapMemory(device, memory));
   }
 
   @Override

@@ -2,6 +2,7 @@ package dev.cistern.vulkan;
 
 import dev.cistern.Stats;
 import dev.cistern.internal.Figures;
+import dev.cistern.internal.Results;
 import dev.cistern.pool.Budget;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.pool.Strategy;
@@ -68,7 +69,8 @@ final class Pools {
 
   Stats stats() {
     List<Stats> each = everyPool().stream().map(MemoryPool::stats).toList();
-    return new Stats(
+    return Results.make(
+        Stats.class,
         new Figures(
             sum(each, Stats::liveBytes),
             sum(each, Stats::liveBuffers),

@@ -30,7 +30,7 @@ public final class Purpose {
 
   /// Returns this purpose with other `VkBufferUsageFlags`. Those of Vulkan 1.0 can be had, and
   /// `SHADER_DEVICE_ADDRESS` if the device has addresses. Transfers are always allowed.
-  public Purpose usage(int usageFlags) {
+  public Purpose usageFlags(int usageFlags) {
     return new Purpose(visibility, usageFlags, caching, typeMask);
   }
 
@@ -40,7 +40,7 @@ public final class Purpose {
   }
 
   /// Returns this purpose, kept to the memory types whose bits are set, as in `memoryTypeBits`.
-  public Purpose types(int typeMask) {
+  public Purpose typeMask(int typeMask) {
     return new Purpose(visibility, usageFlags, caching, typeMask);
   }
 

@@ -1,9 +1,11 @@
 package dev.cistern.vulkan;
 
+import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
 import static org.lwjgl.vulkan.VK10.vkDestroyInstance;
 
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
+import dev.cistern.spi.MemoryResource;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.lwjgl.vulkan.VkDevice;
@@ -57,6 +59,33 @@ public final class Vulkan {
           "Cistern needs Vulkan 1.1: ask for it in the instance's VkApplicationInfo.apiVersion.");
     }
     return new VulkanDevice.Builder(device);
+  }
+
+  /// Returns the one type of a device's memory that suits a purpose best, for a `MemoryPool` of
+  /// your own. A [VulkanAllocator] would go on to the next type when this is full.
+  ///
+  /// @throws IllegalArgumentException if no type suits it
+  public static MemoryResource memory(VulkanDevice device, Purpose purpose) {
+    return device.memories(purpose, VulkanDevice.Holding.BUFFERS).getFirst();
+  }
+
+  /// Returns a resource of a `VkDeviceMemory` that the caller owns, has not mapped, and frees once
+  /// the pool on it is closed. It is one block, so it serves one pool at a time, under `auto()`,
+  /// `buddy()` or `regions()`. It has leases if its type is host-visible. If the device has
+  /// addresses, it must have been allocated with `VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT`.
+  ///
+  /// @param memoryType the index of its type
+  /// @throws IllegalArgumentException if `memory` is `VK_NULL_HANDLE`, `byteSize` is negative, or
+  ///   Cistern does not use such a type
+  public static MemoryResource wrap(
+      VulkanDevice device, long memory, int memoryType, long byteSize) {
+    MemoryType type = device.typeAt(memoryType);
+    var wrapped =
+        new VulkanMemory.Wrapped(
+            VulkanDevice.requireHandle(memory), Bytes.requireNonNegative(byteSize, "The size"));
+    boolean isMappable = type.has(VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
+    return new VulkanMemory(
+        device, new VulkanMemory.Kind(type, isMappable, false, wrapped), new Meter());
   }
 
   /// Returns where a buffer, or a slice of one, is. That holds until its last reference closes.

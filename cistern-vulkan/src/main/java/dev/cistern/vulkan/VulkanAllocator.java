@@ -105,7 +105,7 @@ public final class VulkanAllocator implements AutoCloseable {
   /// buffers are dedicated only on request.
   ///
   /// @throws IllegalArgumentException if `limitBytes` is negative
-  public Allocator child(Purpose purpose, String name, long limitBytes) {
+  public Allocator child(String name, long limitBytes, Purpose purpose) {
     return routeOf(purpose).getFirst().pool().child(name, limitBytes);
   }
 
@@ -168,7 +168,7 @@ public final class VulkanAllocator implements AutoCloseable {
     }
     Driver.Needs needs = device.driver.needsOf(target);
     Search search =
-        searchFor(target, needs, purpose.types(purpose.typeMask() & needs.typeMask()), options);
+        searchFor(target, needs, purpose.typeMask(purpose.typeMask() & needs.typeMask()), options);
     MemoryBuffer memory = ScopedValue.where(VulkanMemory.DEDICATED_TO, target).call(search::run);
     try {
       VulkanRange range = Vulkan.rangeOf(memory);

@@ -41,11 +41,6 @@ final class VulkanBlock implements Block {
     return byteSize;
   }
 
-  @Override
-  public long address() {
-    throw new UnsupportedOperationException("Vulkan's memory has offsets, and no addresses.");
-  }
-
   boolean hasBuffer() {
     return buffer != 0;
   }
@@ -106,9 +101,12 @@ final class VulkanBlock implements Block {
     }
   }
 
-  synchronized void markFreed() {
+  synchronized void retire() {
     requireLive();
     isFreed = true;
+    if (hostAddress != 0) {
+      driver.unmap(memory);
+    }
   }
 
   @Override

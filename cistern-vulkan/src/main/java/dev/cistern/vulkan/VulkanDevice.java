@@ -19,7 +19,7 @@ import org.lwjgl.vulkan.VkQueue;
 /// All its memory together keeps to the driver's number of allocations and each heap's budget, so
 /// make only one of these for a `VkDevice`. Each queue holds 4 MiB for staging, outside any limit.
 public final class VulkanDevice implements AutoCloseable {
-  private static final Purpose STAGING = Purpose.of(Visibility.HOST_ONLY).usage(0);
+  private static final Purpose STAGING = Purpose.of(Visibility.HOST_ONLY).usageFlags(0);
 
   final Driver driver;
   final Heaps heaps;
@@ -63,12 +63,9 @@ public final class VulkanDevice implements AutoCloseable {
     return driver.device();
   }
 
-  /// Returns the one type of memory that suits a purpose best, for a `MemoryPool` of your own. A
-  /// [VulkanAllocator] would go on to the next type when this is full.
-  ///
-  /// @throws IllegalArgumentException if no type suits it
+  /// The same as [Vulkan#memory].
   public MemoryResource memory(Purpose purpose) {
-    return memories(purpose, Holding.BUFFERS).getFirst();
+    return Vulkan.memory(this, purpose);
   }
 
   /// Returns the first of the [#queues()].
@@ -129,9 +126,17 @@ public final class VulkanDevice implements AutoCloseable {
     int usageFlags = holding == Holding.BUFFERS ? purpose.usageFlags() | MemoryType.TRANSFERS : 0;
     boolean isMappable = purpose.visibility() != Visibility.DEVICE_ONLY;
     return TypeChoice.rank(types, purpose, usageFlags).stream()
-        .map(type -> new VulkanMemory.Kind(type, isMappable, holding == Holding.ONE_TARGET))
+        .map(type -> new VulkanMemory.Kind(type, isMappable, holding == Holding.ONE_TARGET, null))
         .map(kind -> new VulkanMemory(this, kind, new Meter()))
         .toList();
+  }
+
+  MemoryType typeAt(int index) {
+    return types.stream()
+        .filter(type -> type.index() == index)
+        .findAny()
+        .orElseThrow(
+            () -> new IllegalArgumentException(name + " has no usable memory type " + index + "."));
   }
 
   boolean owns(@Nullable DeviceQueue queue) {

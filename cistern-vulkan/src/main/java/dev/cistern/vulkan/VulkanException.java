@@ -31,22 +31,31 @@ public final class VulkanException extends RuntimeException {
   }
 
   static VulkanException of(int result, String call) {
-    String words =
+    String remedy =
         switch (result) {
-          case VK_ERROR_OUT_OF_HOST_MEMORY ->
-              "VK_ERROR_OUT_OF_HOST_MEMORY. Free some of the host's memory";
-          case VK_ERROR_OUT_OF_DEVICE_MEMORY ->
-              "VK_ERROR_OUT_OF_DEVICE_MEMORY. Lower the limit, to leave the driver some room";
-          case VK_ERROR_INITIALIZATION_FAILED ->
-              "VK_ERROR_INITIALIZATION_FAILED. See whether vulkaninfo works";
+          case VK_ERROR_OUT_OF_HOST_MEMORY -> "Free some of the host's memory";
+          case VK_ERROR_OUT_OF_DEVICE_MEMORY -> "Lower the limit, to leave the driver some room";
+          case VK_ERROR_INITIALIZATION_FAILED -> "See whether vulkaninfo works";
           case VK_ERROR_DEVICE_LOST ->
-              "VK_ERROR_DEVICE_LOST. Close the buffers, the pools and the device, and open it again";
-          case VK_ERROR_MEMORY_MAP_FAILED ->
-              "VK_ERROR_MEMORY_MAP_FAILED. The process is out of addresses: trim the pools";
-          case VK_ERROR_INCOMPATIBLE_DRIVER -> "VK_ERROR_INCOMPATIBLE_DRIVER. Update the driver";
-          default -> "VkResult " + result + ". Run with the validation layers to see why";
+              "Close the buffers, the pools and the device, and open it again";
+          case VK_ERROR_MEMORY_MAP_FAILED -> "The process is out of addresses: trim the pools";
+          case VK_ERROR_INCOMPATIBLE_DRIVER -> "Update the driver";
+          default -> "Run with the validation layers to see why";
         };
-    return new VulkanException(call, result, call + " failed with " + words + ".");
+    return new VulkanException(
+        call, result, "%s failed with %s. %s.".formatted(call, nameOf(result), remedy));
+  }
+
+  private static String nameOf(int result) {
+    return switch (result) {
+      case VK_ERROR_OUT_OF_HOST_MEMORY -> "VK_ERROR_OUT_OF_HOST_MEMORY";
+      case VK_ERROR_OUT_OF_DEVICE_MEMORY -> "VK_ERROR_OUT_OF_DEVICE_MEMORY";
+      case VK_ERROR_INITIALIZATION_FAILED -> "VK_ERROR_INITIALIZATION_FAILED";
+      case VK_ERROR_DEVICE_LOST -> "VK_ERROR_DEVICE_LOST";
+      case VK_ERROR_MEMORY_MAP_FAILED -> "VK_ERROR_MEMORY_MAP_FAILED";
+      case VK_ERROR_INCOMPATIBLE_DRIVER -> "VK_ERROR_INCOMPATIBLE_DRIVER";
+      default -> "VkResult " + result;
+    };
   }
 
   /// Returns Vulkan's function, such as `vkQueueSubmit`.
@@ -57,6 +66,11 @@ public final class VulkanException extends RuntimeException {
   /// Returns the `VkResult`.
   public int errorCode() {
     return errorCode;
+  }
+
+  /// Returns the `VkResult`'s name, such as `VK_ERROR_DEVICE_LOST`, or its number if it is rare.
+  public String errorName() {
+    return nameOf(errorCode);
   }
 
   boolean isLoss() {

@@ -19,7 +19,8 @@ final class VulkanMemory implements MemoryResource {
   static final ScopedValue<Driver.Target> DEDICATED_TO = ScopedValue.newInstance();
 
   /// @param isForTargets whether each block is dedicated to [#DEDICATED_TO], and has no buffer
-  record Kind(MemoryType type, boolean isMappable, boolean isForTargets) {
+  record Kind(
+      MemoryType type, boolean isMappable, boolean isForTargets, @Nullable Wrapped wrapped) {
     @Override
     public String toString() {
       return "type "
@@ -28,6 +29,9 @@ final class VulkanMemory implements MemoryResource {
           + (isForTargets ? ", dedicated" : "");
     }
   }
+
+  /// A `VkDeviceMemory` of the application's, which is the only block.
+  record Wrapped(long memory, long byteSize) {}
 
   final VulkanDevice device;
   final MemoryType type;
@@ -55,7 +59,11 @@ final class VulkanMemory implements MemoryResource {
     }
     long allocationBytes = footprintBytes(byteSize, byteAlignment);
     Driver.Target target = kind.isForTargets() ? DEDICATED_TO.get() : null;
-    long memory = device.heaps.allocate(type, allocationBytes, target, why -> lastExcuse = why);
+    Wrapped wrapped = kind.wrapped();
+    long memory =
+        wrapped == null
+            ? device.heaps.allocate(type, allocationBytes, target, why -> lastExcuse = why)
+            : device.heaps.borrow(wrapped.memory(), why -> lastExcuse = why);
     if (memory == 0) {
       return null;
     }
@@ -80,7 +88,7 @@ final class VulkanMemory implements MemoryResource {
     if (!(block instanceof VulkanBlock own && own.source.equals(this))) {
       throw new IllegalArgumentException("Not a block of " + this + ": " + block);
     }
-    own.markFreed();
+    own.retire();
     if (own.hasBuffer()) {
       device.driver.destroyBuffer(own.buffer());
     }
@@ -110,14 +118,20 @@ final class VulkanMemory implements MemoryResource {
 
   @Override
   public long capacityBytes() {
-    return device.heaps.byteSizeOf(type.heap());
+    Wrapped wrapped = kind.wrapped();
+    return wrapped == null ? device.heaps.byteSizeOf(type.heap()) : wrapped.byteSize();
+  }
+
+  @Override
+  public long preferredBlockBytes() {
+    return kind.wrapped() == null ? 0 : largestBlockBytes();
   }
 
   @Override
   public long largestBlockBytes() {
     long mostBytes =
         Math.min(capacityBytes(), device.driver.facts().limits().largestAllocationBytes());
-    return kind.isForTargets() ? mostBytes : type.largestBlockIn(mostBytes);
+    return kind.isForTargets() ? mostBytes : Math.max(0, type.largestBlockIn(mostBytes));
   }
 
   @Override

@@ -13,6 +13,7 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
   private final Gate gate = new Gate();
   private final Fence fence;
   private volatile boolean isReached;
+  private volatile boolean isClosed;
 
   VulkanSignal(Driver driver, Loss loss, Driver.Point point) {
     this.driver = driver;
@@ -37,11 +38,15 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
   }
 
   /// Waits for the signal. After this, and not before, the fence may be reset, and the fence or the
-  /// semaphore destroyed. A second close does nothing.
+  /// semaphore destroyed.
   ///
+  /// @throws IllegalStateException if this is already closed
   /// @throws VulkanException if the device is lost; this is then closed all the same
   @Override
   public void close() {
+    if (isClosed) {
+      throw new IllegalStateException("The signal of the " + this + " is already closed.");
+    }
     try {
       fence.await();
     } catch (VulkanException fault) {
@@ -63,6 +68,7 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
 
   private void forget() {
     isReached = true;
+    isClosed = true;
     gate.shut();
   }
 

@@ -45,6 +45,12 @@ final class FakeAllocation {
     return onHost.address();
   }
 
+  synchronized void unmap() {
+    require(onHost != null, "a vkUnmapMemory of what is not mapped");
+    onHost = null;
+    clean = null;
+  }
+
   synchronized void flush(long offset, long size) {
     requireAtoms(offset, size);
     for (long at = offset; at < offset + size; at += ATOM_BYTES) {

@@ -243,6 +243,11 @@ final class FakeGpu implements Driver {
   }
 
   @Override
+  public void unmap(long memory) {
+    allocation(memory).unmap();
+  }
+
+  @Override
   public void flush(long memory, long offset, long byteSize) {
     if (flushesLeft.getAndDecrement() == 0) {
       throw VulkanException.of(VK_ERROR_OUT_OF_HOST_MEMORY, "vkFlushMappedMemoryRanges");

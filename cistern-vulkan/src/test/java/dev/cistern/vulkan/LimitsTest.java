@@ -21,7 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 final class LimitsTest extends OnFakeGpu {
-  private static final Purpose VIDEO = DEVICE_ONLY.types(1 << FakeGpu.VIDEO);
+  private static final Purpose VIDEO = DEVICE_ONLY.typeMask(1 << FakeGpu.VIDEO);
 
   @Test
   void smallBuffersOnAHeapOverItsBudgetBreakNeitherTheBytesNorTheCount() {
@@ -74,7 +74,7 @@ final class LimitsTest extends OnFakeGpu {
   @Test
   void anEmptyBlockOfTheSameHeapGivesUpItsBytesBeforeAWorseTypeIsTaken() {
     gpu.budgets.put(FakeGpu.WINDOW_HEAP, 10 * MIB);
-    allocator().allocate(8 * MIB, DEVICE_ONLY.types(1 << FakeGpu.WINDOW)).close();
+    allocator().allocate(8 * MIB, DEVICE_ONLY.typeMask(1 << FakeGpu.WINDOW)).close();
     assertThat(typeOf(keep(allocator().allocate(8 * MIB, UPLOAD)))).isEqualTo(FakeGpu.WINDOW);
   }
 
@@ -82,7 +82,7 @@ final class LimitsTest extends OnFakeGpu {
   void aChildTooIsServedFromTheEmptyBlocksOfOtherPools() {
     gpu.budgets.put(FakeGpu.SYSTEM_HEAP, 108 * MIB);
     allocator().allocate(80 * MIB, UPLOAD).close();
-    try (Allocator child = allocator().child(DOWNLOAD, "late", GIB);
+    try (Allocator child = allocator().child("late", GIB, DOWNLOAD);
         MemoryBuffer buffer = child.allocate(80 * MIB)) {
       assertThat(typeOf(buffer)).isEqualTo(FakeGpu.NON_COHERENT);
     }
@@ -96,7 +96,7 @@ final class LimitsTest extends OnFakeGpu {
         assertThrows(MemoryExhaustedException.class, () -> allocator().allocate(GIB + 1, VIDEO));
     assertThat(refusal.reason()).isEqualTo(Reason.TOO_LARGE);
     assertThat(refusal).hasMessageContainingAll("largest block, 1 GiB", "Split the data");
-    try (Allocator child = allocator().child(VIDEO, "pair", Long.MAX_VALUE)) {
+    try (Allocator child = allocator().child("pair", Long.MAX_VALUE, VIDEO)) {
       child
           .allocateAll(List.of(Request.of(GIB), Request.of(GIB)), Duration.ZERO)
           .forEach(MemoryBuffer::close);
@@ -106,7 +106,7 @@ final class LimitsTest extends OnFakeGpu {
   @Test
   void aRefusalIsTooLargeOnlyIfNoTypeCouldEverServeIt() {
     gpu.full.addAll(List.of("type " + FakeGpu.COMBINED));
-    Purpose two = UPLOAD.types(1 << FakeGpu.WINDOW | 1 << FakeGpu.COMBINED);
+    Purpose two = UPLOAD.typeMask(1 << FakeGpu.WINDOW | 1 << FakeGpu.COMBINED);
     assertThat(
             assertThrows(MemoryExhaustedException.class, () -> allocator().allocate(20 * MIB, two)))
         .extracting(MemoryExhaustedException::reason)

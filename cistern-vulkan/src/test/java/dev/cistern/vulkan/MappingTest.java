@@ -100,7 +100,7 @@ final class MappingTest extends OnFakeGpu {
 
   @Test
   void arenasZeroesAndTensorsLeaveNothingUnflushed() {
-    try (Allocator child = allocator().child(DOWNLOAD, "task", MIB);
+    try (Allocator child = allocator().child("task", MIB, DOWNLOAD);
         MemoryBuffer zeroed = child.allocate(Request.of(1000).zeroed())) {
       try (Arena arena = child.arena();
           Tensor tensor = Tensor.allocate(child, DataType.FLOAT32, 10, 10);
@@ -115,7 +115,7 @@ final class MappingTest extends OnFakeGpu {
 
   @Test
   void aMapOrAFlushThatFailsLosesNoReference() {
-    try (Allocator child = allocator().child(DOWNLOAD, "task", MIB);
+    try (Allocator child = allocator().child("task", MIB, DOWNLOAD);
         MemoryBuffer buffer = child.allocate(1000);
         Arena arena = child.arena()) {
       gpu.failing.add("vkMapMemory");

@@ -27,7 +27,7 @@ final class OrderTest extends OnFakeGpu {
   @Test
   void memoryClosedOnABusyQueueIsNotReusedEvenThere() {
     gpu.lanes.getFirst().isStalled = true;
-    try (Allocator child = allocator().child(DEVICE_ONLY, "task", GIB);
+    try (Allocator child = allocator().child("task", GIB, DEVICE_ONLY);
         Allocator onQueue = child.on(device().queue())) {
       MemoryBuffer first = onQueue.allocate(1000);
       long offset = first.offset();
@@ -62,7 +62,7 @@ final class OrderTest extends OnFakeGpu {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void aFullPoolWaitsForASignalOnEitherKindOfThread(boolean isVirtual) throws Exception {
-    Purpose window = UPLOAD.types(1 << FakeGpu.WINDOW);
+    Purpose window = UPLOAD.typeMask(1 << FakeGpu.WINDOW);
     VulkanSignal signal = device().signalOfTimeline(77, 5);
     try (MemoryBuffer whole = allocator().allocate(16 * MIB, window)) {
       whole.usedOn(signal);

@@ -1,5 +1,6 @@
 package dev.cistern.vulkan;
 
+import static dev.cistern.testing.Sizes.MIB;
 import static dev.cistern.testing.Stamps.stamped;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
@@ -42,8 +43,11 @@ import static org.lwjgl.vulkan.VK12.VK_SEMAPHORE_TYPE_TIMELINE;
 import static org.lwjgl.vulkan.VK12.vkSignalSemaphore;
 
 import dev.cistern.MemoryBuffer;
+import dev.cistern.MemoryExhaustedException;
 import dev.cistern.Request;
+import dev.cistern.pool.MemoryPool;
 import dev.cistern.spi.Fence;
+import dev.cistern.spi.MemoryResource;
 import dev.cistern.testing.Example;
 import dev.cistern.testing.Stamps;
 import dev.cistern.testing.Threads;
@@ -167,7 +171,7 @@ final class RealDriverTest {
   @Test
   void aSliceHasTheDeviceAddressOfItsFirstByte() {
     assumeTrue(DRIVER.device().driver.facts().hasAddresses());
-    Purpose addressed = DEVICE_ONLY.usage(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT);
+    Purpose addressed = DEVICE_ONLY.usageFlags(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT);
     try (VulkanAllocator allocator = VulkanAllocator.builder(DRIVER.device()).build();
         MemoryBuffer buffer = allocator.allocate(1000, addressed);
         MemoryBuffer slice = buffer.slice(12, 8)) {
@@ -246,8 +250,8 @@ final class RealDriverTest {
       assertThatIllegalStateException().isThrownBy(Vulkan.borrow(own)::build);
 
       try (VulkanDevice device = Vulkan.borrow(own).queue(queue, 0, lock).build();
-          VulkanAllocator allocator = VulkanAllocator.builder(device).build();
-          VulkanSignal done = device.signalOfFence(fence)) {
+          VulkanAllocator allocator = VulkanAllocator.builder(device).build()) {
+        VulkanSignal done = device.signalOfFence(fence);
         MemoryBuffer buffer = allocator.allocate(1001, DEVICE_ONLY);
         assertThatExceptionOfType(UnsupportedOperationException.class)
             .isThrownBy(Vulkan.rangeOf(buffer)::deviceAddress);
@@ -268,12 +272,38 @@ final class RealDriverTest {
         vkQueueSubmit(queue, (VkSubmitInfo.Buffer) null, fence);
         assertThat(trimmedEarly).isZero();
         done.close();
+        assertThatIllegalStateException().isThrownBy(done::close);
         vkDestroyFence(own, fence, null);
         assertThat(allocator.trim()).isPositive();
       }
       assertThat(vkDeviceWaitIdle(own)).isZero();
       vkDestroyDevice(own, null);
     }
+  }
+
+  @Test
+  void theApplicationsOwnMemoryIsPooledAndLeftAsItWas() {
+    VulkanDevice device = DRIVER.device();
+    VulkanMemory kind = (VulkanMemory) Vulkan.memory(device, DOWNLOAD);
+    long own = device.driver.allocateMemory(kind.type.index(), 4 * MIB, null);
+    MemoryResource wrapped = Vulkan.wrap(device, own, kind.type.index(), 4 * MIB);
+    for (int round = 1; round <= 2; round++) {
+      try (MemoryPool pool = MemoryPool.builder(wrapped).build();
+          MemoryPool rival = MemoryPool.builder(wrapped).build();
+          MemoryBuffer small = stamped(pool.allocate(100), 9);
+          MemoryBuffer large = pool.allocate(3 * MIB)) {
+        assertThat(Vulkan.rangeOf(large).memory()).isEqualTo(own);
+        large.fill((byte) round, device.queue());
+        Stamps.check(large, round);
+        Stamps.check(small, 9);
+        assertThat(pool.tryAllocate(2 * MIB)).isNull();
+        assertThat(assertThrows(MemoryExhaustedException.class, () -> rival.allocate(1)))
+            .hasMessageContaining("is one block");
+        assertThatIllegalStateException().isThrownBy(device::close);
+      }
+    }
+    assertThatIllegalArgumentException().isThrownBy(() -> Vulkan.wrap(device, own, 32, MIB));
+    device.driver.freeMemory(own);
   }
 
   @Test

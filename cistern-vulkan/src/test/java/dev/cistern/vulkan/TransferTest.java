@@ -76,7 +76,7 @@ final class TransferTest {
     @EnumSource(names = {"DEVICE_ONLY", "DOWNLOAD"})
     final void aStoreSpillsToMakeAHoleAndLosesNothing(Visibility first, @TempDir Path folder) {
       try (VulkanAllocator allocator = VulkanAllocator.builder(device()).limit(4 * MIB).build();
-          Allocator tier = allocator.child(Purpose.of(first), "tier", Long.MAX_VALUE);
+          Allocator tier = allocator.child("tier", Long.MAX_VALUE, Purpose.of(first));
           MemoryPool lower =
               MemoryPool.builder(device().memory(Purpose.of(Visibility.HOST_ONLY)))
                   .limit(2 * MIB)

@@ -22,14 +22,14 @@ final class TypeChoiceTest extends OnFakeGpu {
     return Stream.of(
         Arguments.of(DEVICE_ONLY, FakeGpu.VIDEO),
         Arguments.of(DEVICE_ONLY.caching(Caching.UNCACHED_COHERENT), FakeGpu.VIDEO),
-        Arguments.of(DEVICE_ONLY.types(~(1 << FakeGpu.VIDEO)), FakeGpu.WINDOW),
+        Arguments.of(DEVICE_ONLY.typeMask(~(1 << FakeGpu.VIDEO)), FakeGpu.WINDOW),
         Arguments.of(UPLOAD, FakeGpu.WINDOW),
         Arguments.of(UPLOAD.caching(Caching.CACHED), FakeGpu.NON_COHERENT),
-        Arguments.of(UPLOAD.types(~(1 << FakeGpu.WINDOW)), FakeGpu.COMBINED),
+        Arguments.of(UPLOAD.typeMask(~(1 << FakeGpu.WINDOW)), FakeGpu.COMBINED),
         Arguments.of(DOWNLOAD, FakeGpu.NON_COHERENT),
         Arguments.of(DOWNLOAD.caching(Caching.CACHED_COHERENT), FakeGpu.NON_COHERENT),
         Arguments.of(DOWNLOAD.caching(Caching.UNCACHED_COHERENT), FakeGpu.COMBINED),
-        Arguments.of(DOWNLOAD.usage(VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT), FakeGpu.COMBINED),
+        Arguments.of(DOWNLOAD.usageFlags(VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT), FakeGpu.COMBINED),
         Arguments.of(hostOnly, FakeGpu.NON_COHERENT),
         Arguments.of(hostOnly.caching(Caching.UNCACHED), FakeGpu.COMBINED));
   }
@@ -48,9 +48,10 @@ final class TypeChoiceTest extends OnFakeGpu {
   void whatIsRequiredIsNeverGivenUp() {
     for (Purpose impossible :
         List.of(
-            UPLOAD.types(1 << FakeGpu.VIDEO),
-            DEVICE_ONLY.types(1 << FakeGpu.COMBINED | 1 << FakeGpu.SLOW | 1 << FakeGpu.IMAGES_ONLY),
-            DEVICE_ONLY.usage(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT))) {
+            UPLOAD.typeMask(1 << FakeGpu.VIDEO),
+            DEVICE_ONLY.typeMask(
+                1 << FakeGpu.COMBINED | 1 << FakeGpu.SLOW | 1 << FakeGpu.IMAGES_ONLY),
+            DEVICE_ONLY.usageFlags(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT))) {
       assertThatIllegalArgumentException()
           .isThrownBy(() -> allocator().allocate(100, impossible))
           .withMessageContaining("has no " + impossible.visibility());

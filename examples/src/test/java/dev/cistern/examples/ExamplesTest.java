@@ -38,6 +38,9 @@ final class ExamplesTest {
       textBlock =
           """
           Core | Sum 2080, in at most 8 MiB\\sCannot allocate 16 MiB from pool "main"
+          Inference | SERVED=\\d+.*REJECTED=4
+          Sort | Sorted 1048576 longs
+          Resource | 1000 buffers came from \\d+ mapped files
           Arrow | Sum 8796090925056, in at most [34]\\d{3} KiB
           Onnx | Squares \\[1.0, 4.0, 9.0, 16.0]
           Spark | Sums \\[64, 128, 192, 256]

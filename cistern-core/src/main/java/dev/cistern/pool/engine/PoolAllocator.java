@@ -2,9 +2,11 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.Allocator;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.MemoryBuffers;
 import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Results;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Reclaimer;
 import java.lang.foreign.Arena;
@@ -66,7 +68,7 @@ public final class PoolAllocator implements Allocator {
   }
 
   @Override
-  public List<MemoryBuffer> allocateAll(List<Request> requests, Duration timeout)
+  public MemoryBuffers allocateAll(List<Request> requests, Duration timeout)
       throws InterruptedException {
     Objects.requireNonNull(timeout);
     Admission admission = new Admission(this, requests, Urgency.IN_TURN);
@@ -76,7 +78,7 @@ public final class PoolAllocator implements Allocator {
       throw injected.exception();
     }
     new TimedRequest(this, admission, admission::attempt).await(timeout);
-    return admission.finish();
+    return new Handles(admission.finish());
   }
 
   @Override
@@ -134,7 +136,7 @@ public final class PoolAllocator implements Allocator {
 
   @Override
   public Stats stats() {
-    return new Stats(pool.figures(account));
+    return Results.make(Stats.class, pool.figures(account));
   }
 
   @Override

@@ -6,6 +6,7 @@ import dev.cistern.MemoryExhaustedException;
 import dev.cistern.MemoryExhaustedException.Reason;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Figures;
+import dev.cistern.internal.Results;
 import dev.cistern.internal.Shortfall;
 import java.time.Duration;
 import java.util.Map;
@@ -140,7 +141,8 @@ final class Refusal {
                 obstacle == null ? "" : " Spilling failed: " + sentenceOf(obstacle),
                 remedy(sufficientBytes));
     MemoryExhaustedException exception =
-        new MemoryExhaustedException(
+        Results.make(
+            MemoryExhaustedException.class,
             message,
             reason,
             new Shortfall(

@@ -1,0 +1,12 @@
+package dev.cistern;
+
+import dev.cistern.pool.engine.Handles;
+import java.util.List;
+
+/// Buffers that were allocated together, as a list that cannot be changed. Each can be closed by
+/// itself, or all of them at once.
+public sealed interface MemoryBuffers extends List<MemoryBuffer>, AutoCloseable permits Handles {
+  /// Closes those that are still open.
+  @Override
+  void close();
+}
