@@ -75,7 +75,7 @@ public final class Planner {
   }
 
   /// Returns this planner with the time by which it returns. A first plan is made and the last is
-  /// checked in any case, which takes a few seconds for a million buffers.
+  /// checked in any case, which for a million buffers can take longer.
   ///
   /// @throws IllegalArgumentException if `timeout` is negative
   public Planner timeout(Duration timeout) {
