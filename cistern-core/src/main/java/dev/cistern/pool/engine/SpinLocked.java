@@ -50,21 +50,25 @@ abstract class SpinLocked extends Home {
     HOLDER.setRelease(this, (long) FREE);
   }
 
-  /// It yields even when it naps, since an interrupted thread does not park, and a virtual thread
-  /// must leave its carrier to the holder.
+  /// An interrupt is set aside until the lock is taken, since an interrupted thread does not park.
+  /// Virtual threads that only yield can keep every carrier from a holder that is ready to run.
   @SuppressWarnings("ThreadPriorityCheck")
   private void awaitLock(int purpose) {
+    boolean wasInterrupted = false;
     for (long tries = 0;
         (long) HOLDER.getOpaque(this) != FREE || tryLock(purpose) != FREE;
         tries++) {
       if (tries < SPINS) {
         Thread.onSpinWait();
-      } else {
+      } else if (tries < SPINS + YIELDS) {
         Thread.yield();
-        if (tries > SPINS + YIELDS) {
-          LockSupport.parkNanos(NAP_NANOS);
-        }
+      } else {
+        wasInterrupted |= Thread.interrupted();
+        LockSupport.parkNanos(NAP_NANOS);
       }
+    }
+    if (wasInterrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 }
