@@ -4,6 +4,7 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.pool.engine.Denial;
 import dev.cistern.pool.engine.Errand;
+import dev.cistern.pool.engine.Faults;
 import dev.cistern.pool.engine.Port;
 import dev.cistern.pool.engine.Urgency;
 import dev.cistern.spill.SpillStats.Step;
@@ -49,7 +50,12 @@ final class Intake {
       }
     }
     errand(Urgency.NOW, false, copy -> copyIn(buffer, copy)).runNow();
-    buffer.close();
+    try {
+      buffer.close();
+    } catch (RuntimeException fault) {
+      // The buffer is closed all the same, so to throw would lose the only way to its bytes.
+      Faults.log("An adopted buffer was copied, but its close failed.", fault);
+    }
     return finish();
   }
 
