@@ -1,0 +1,195 @@
+package dev.cistern.races.soak;
+
+import dev.cistern.host.Host;
+import dev.cistern.spi.Block;
+import dev.cistern.spi.MemoryResource;
+import dev.cistern.spi.VirtualMemory;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Random;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+
+/// Host memory that counts what it gives out, and in a storm sometimes refuses or throws.
+final class FaultyMemory implements MemoryResource {
+  /// The one exception that the soak injects.
+  static final class Fault extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    Fault() {
+      super("An injected fault of the resource");
+    }
+  }
+
+  /// What the memory claims to be.
+  enum Kind {
+    PAGES,
+    BLOCKS,
+    DEVICE_ONLY_PAGES
+  }
+
+  private static final int FAULT_ONE_IN = 40;
+
+  private final MemoryResource host = Host.memory();
+  private final Judge judge;
+  private final Gauge gauge;
+  private final Kind kind;
+  private final Random dice;
+
+  /// Each block with its footprint, and each reservation with 0.
+  private final Map<Block, Long> outstanding = new ConcurrentHashMap<>();
+
+  /// Refusals come in runs, since a pool gets round a single one by trying again.
+  private final AtomicInteger refusalsToCome = new AtomicInteger();
+
+  private volatile boolean isStormy;
+
+  FaultyMemory(Judge judge, Gauge gauge, Kind kind, long seed) {
+    this.judge = judge;
+    this.gauge = gauge;
+    this.kind = kind;
+    dice = new Random(seed);
+  }
+
+  void setStormy(boolean isStormy) {
+    this.isStormy = isStormy;
+  }
+
+  long takenBytes() {
+    return gauge.takenBytes();
+  }
+
+  /// Tells whether every byte and every address has come back.
+  boolean isAllBack() {
+    return takenBytes() == 0 && outstanding.isEmpty();
+  }
+
+  @Override
+  public @Nullable Block allocate(long byteSize, long byteAlignment) {
+    Block block = refuses() ? null : host.allocate(byteSize, byteAlignment);
+    if (block != null) {
+      long footprintBytes = footprintBytes(byteSize, byteAlignment);
+      outstanding.put(block, footprintBytes);
+      gauge.take(footprintBytes);
+    }
+    return block;
+  }
+
+  @Override
+  public void free(Block block) {
+    mayThrow();
+    gauge.give(forget(block));
+    host.free(block);
+  }
+
+  @Override
+  public boolean isHostAccessible() {
+    return kind != Kind.DEVICE_ONLY_PAGES;
+  }
+
+  @Override
+  public boolean isDeviceAccessible() {
+    return kind == Kind.DEVICE_ONLY_PAGES;
+  }
+
+  @Override
+  public long footprintBytes(long byteSize, long byteAlignment) {
+    return host.footprintBytes(byteSize, byteAlignment);
+  }
+
+  /// This is how the inherited fills and copies reach memory that claims to be a device's.
+  @Override
+  public long map(Block block, long offset, long byteSize) {
+    return block.address() + offset;
+  }
+
+  @Override
+  public Optional<VirtualMemory> virtualMemory() {
+    return kind == Kind.BLOCKS ? Optional.empty() : host.virtualMemory().map(Pages::new);
+  }
+
+  @Override
+  public String toString() {
+    return "faulty " + kind;
+  }
+
+  private long forget(Block block) {
+    Long footprintBytes = outstanding.remove(block);
+    judge.require(footprintBytes != null, "A block was freed twice, or by the wrong resource.");
+    return Objects.requireNonNull(footprintBytes);
+  }
+
+  private boolean refuses() {
+    mayThrow();
+    if (strikes(Event.RESOURCE_REFUSED)) {
+      refusalsToCome.set(1 << dice.nextInt(6));
+    }
+    return isStormy && refusalsToCome.getAndUpdate(left -> Math.max(0, left - 1)) > 0;
+  }
+
+  private void mayThrow() {
+    if (strikes(Event.RESOURCE_THREW)) {
+      throw new Fault();
+    }
+  }
+
+  private boolean strikes(Event fault) {
+    boolean strikes = isStormy && dice.nextInt(FAULT_ONE_IN) == 0;
+    if (strikes) {
+      judge.count(fault);
+    }
+    return strikes;
+  }
+
+  private final class Pages implements VirtualMemory {
+    private final VirtualMemory pages;
+
+    Pages(VirtualMemory pages) {
+      this.pages = pages;
+    }
+
+    @Override
+    public long pageBytes() {
+      return pages.pageBytes();
+    }
+
+    @Override
+    public long preferredCommitBytes() {
+      return pages.preferredCommitBytes();
+    }
+
+    @Override
+    public @Nullable Block reserve(long byteSize) {
+      Block reservation = refuses() ? null : pages.reserve(byteSize);
+      if (reservation != null) {
+        outstanding.put(reservation, 0L);
+      }
+      return reservation;
+    }
+
+    @Override
+    public boolean commit(Block reservation, long offset, long byteSize) {
+      boolean isCommitted = !refuses() && pages.commit(reservation, offset, byteSize);
+      if (isCommitted) {
+        gauge.take(byteSize);
+      }
+      return isCommitted;
+    }
+
+    @Override
+    public void decommit(Block reservation, long offset, long byteSize) {
+      mayThrow();
+      gauge.give(byteSize);
+      pages.decommit(reservation, offset, byteSize);
+    }
+
+    @Override
+    public void release(Block reservation) {
+      mayThrow();
+      gauge.give(forget(reservation));
+      pages.release(reservation);
+    }
+  }
+}

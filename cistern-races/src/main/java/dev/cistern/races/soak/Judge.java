@@ -1,0 +1,112 @@
+package dev.cistern.races.soak;
+
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.logging.StreamHandler;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/// Counts what happens, and ends the process at the first thing that is wrong. It does not throw to
+/// do that, since a check that runs inside a pool could be caught there. Thread-safe.
+final class Judge {
+  /// A call that should throw.
+  interface Mistake {
+    void make() throws Exception;
+  }
+
+  /// Polls of a millisecond: far longer than background work needs, yet less than a hang.
+  private static final int MOST_POLLS = 10_000;
+
+  /// Held here because the JDK forgets a logger, with its handlers, that nobody refers to.
+  private final Logger coreLog = Logger.getLogger("dev.cistern");
+
+  private final long seed;
+  private final Map<Event, LongAdder> counts = new ConcurrentHashMap<>();
+
+  Judge(long seed) {
+    this.seed = seed;
+  }
+
+  /// Makes it a failure for any thread to die, or for the core to log a fault nobody injected.
+  void overhearAllThreads() {
+    Thread.setDefaultUncaughtExceptionHandler(
+        (thread, fault) -> fail("An exception ended " + thread + ".", fault));
+    coreLog.setUseParentHandlers(false);
+    coreLog.addHandler(
+        new StreamHandler() {
+          @Override
+          public void publish(LogRecord entry) {
+            if (!(entry.getThrown() instanceof FaultyMemory.Fault)) {
+              fail("The core logged: " + entry.getMessage(), entry.getThrown());
+            }
+          }
+        });
+  }
+
+  void count(Event event) {
+    count(event, 1);
+  }
+
+  void count(Event event, long times) {
+    counterOf(event).add(times);
+  }
+
+  long countOf(Event event) {
+    return counterOf(event).sum();
+  }
+
+  long operations() {
+    return Stream.of(Event.values()).filter(e -> e.weight > 0).mapToLong(this::countOf).sum();
+  }
+
+  void require(boolean holds, String otherwise) {
+    if (!holds) {
+      fail(otherwise);
+    }
+  }
+
+  /// Requires what the core's background threads may take a moment to bring about.
+  void requireSoon(BooleanSupplier holds, Supplier<String> otherwise) throws InterruptedException {
+    for (int polls = 0; !holds.getAsBoolean(); polls++) {
+      if (polls == MOST_POLLS) {
+        fail(otherwise.get());
+      }
+      Thread.sleep(1);
+    }
+  }
+
+  void expect(Class<? extends Exception> expected, Mistake mistake) {
+    try {
+      mistake.make();
+    } catch (Exception thrown) {
+      // Exactly, because a CancellationException is an IllegalStateException too.
+      if (!thrown.getClass().equals(expected)) {
+        fail("A mistake should have thrown " + expected.getSimpleName() + ".", thrown);
+      }
+      return;
+    }
+    fail("A mistake threw nothing, instead of " + expected.getSimpleName() + ".");
+  }
+
+  void fail(String what) {
+    fail(what, new Throwable("Found here"));
+  }
+
+  /// Never returns. It halts, since an orderly exit waits for threads, which may be what is wrong.
+  void fail(String what, @Nullable Throwable evidence) {
+    if (evidence != null) {
+      evidence.printStackTrace(System.err);
+    }
+    System.out.println("FAILED with seed " + seed + ": " + what);
+    Runtime.getRuntime().halt(1);
+  }
+
+  private LongAdder counterOf(Event event) {
+    return counts.computeIfAbsent(event, _ -> new LongAdder());
+  }
+}

@@ -1,0 +1,107 @@
+package dev.cistern.races.soak;
+
+import dev.cistern.Allocator;
+import dev.cistern.Stats;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.pool.RegionLimits;
+import dev.cistern.pool.Strategy;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+
+/// One pool of a random shape, its resource, and the ways into it: itself, a child, and views.
+final class Site {
+  private static final long MIB = 1 << 20;
+
+  final MemoryPool pool;
+  final FaultyMemory memory;
+  final Allocator child;
+  private final Judge judge;
+  private final List<Event> traits = new ArrayList<>();
+  private final List<Allocator> ways;
+
+  /// A buffer that stays live for as long as the pool.
+  private final Held keepsake;
+
+  /// `strategy` is one of the events that name a strategy.
+  Site(
+      Judge judge,
+      SplittableRandom random,
+      Event strategy,
+      FaultyMemory.Kind kind,
+      Branch branch,
+      List<LateQueue> queues,
+      boolean preallocate) {
+    this.judge = judge;
+    long limitBytes = random.nextLong(3 * MIB, 7 * MIB);
+    String name = strategy + " on " + kind;
+    Gauge gauge = new Gauge(judge, name, limitBytes, branch.gauge());
+    memory = new FaultyMemory(judge, gauge, kind, random.nextLong());
+    traits.add(strategy);
+    note(kind == FaultyMemory.Kind.DEVICE_ONLY_PAGES, Event.FROM_DEVICE_ONLY_POOL);
+    MemoryPool.Builder builder =
+        MemoryPool.builder(memory)
+            .name(name)
+            .limit(limitBytes)
+            .budget(branch.budget())
+            .strategy(strategyOf(strategy, limitBytes))
+            .releaseIdleAfter(Duration.ofMillis(1L << random.nextInt(12)))
+            .debug(note(random.nextInt(4) == 0, Event.FROM_DEBUG_POOL))
+            .sampleStacks(note(random.nextInt(4) == 0, Event.FROM_SAMPLING_POOL) ? 8 : 0);
+    if (note(preallocate, Event.FROM_PREALLOCATED_POOL)) {
+      builder.preallocate();
+    }
+    pool = builder.build();
+    child = pool.child("child", limitBytes / 2);
+    ways = List.of(pool, child, pool.on(queues.getFirst()), child.on(queues.getLast()));
+    keepsake = Held.stamped(pool.allocate(1000), random);
+  }
+
+  /// Returns the pool half the time, since only it has the fastest path.
+  Allocator anyWay(SplittableRandom random) {
+    return random.nextBoolean() ? pool : ways.get(random.nextInt(1, ways.size()));
+  }
+
+  void countGrant() {
+    traits.forEach(judge::count);
+  }
+
+  /// Checks the pool's figures against the resource's, once the workers have left it.
+  void audit() throws InterruptedException {
+    keepsake.stamp().check(judge, keepsake.buffer());
+    judge.requireSoon(
+        () -> {
+          pool.trim();
+          Stats stats = pool.stats();
+          return stats.heldBytes() == memory.takenBytes() && stats.pendingBytes() == 0;
+        },
+        () -> "The resource counts " + memory.takenBytes() + " bytes, but: " + pool.dump());
+  }
+
+  void close() throws InterruptedException {
+    keepsake.checkAndClose(judge);
+    judge.require(pool.stats().liveBuffers() == 0, "Still held: " + pool.dump());
+    ways.reversed().forEach(Allocator::close);
+    judge.requireSoon(memory::isAllBack, () -> "Still held after its close: " + pool.dump());
+    judge.count(Event.POOL_CLOSED);
+  }
+
+  private boolean note(boolean isSo, Event trait) {
+    if (isSo) {
+      traits.add(trait);
+    }
+    return isSo;
+  }
+
+  private static Strategy strategyOf(Event event, long limitBytes) {
+    return switch (event) {
+      case FROM_AUTO -> Strategy.auto();
+      case FROM_BUDDY -> Strategy.buddy();
+      case FROM_SLABS -> Strategy.slabs(limitBytes, 64, MIB / 8, MIB / 8);
+      case FROM_REGIONS -> Strategy.regions(RegionLimits.none().minBlockBytes(MIB / 2));
+      case FROM_PASS_THROUGH -> Strategy.passThrough();
+      default -> throw new IllegalArgumentException(event + " is not a strategy.");
+    };
+  }
+}

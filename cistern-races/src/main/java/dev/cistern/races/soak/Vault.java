@@ -1,0 +1,106 @@
+package dev.cistern.races.soak;
+
+import dev.cistern.Allocator;
+import dev.cistern.Lease;
+import dev.cistern.MemoryExhaustedException;
+import dev.cistern.spill.EvictionPolicy;
+import dev.cistern.spill.SpillException;
+import dev.cistern.spill.SpillStats;
+import dev.cistern.spill.SpillStore;
+import dev.cistern.spill.Spillable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.Stream;
+
+/// A spill store of two tiers and a disk, and the data that workers have left in it.
+final class Vault {
+  /// An open spillable, and what it should contain.
+  record Stored(Spillable data, Stamp stamp) {}
+
+  /// Several chunks of the file, and yet within every tier's limit.
+  static final int LARGEST_BYTES = 600 << 10;
+
+  private static final int SLOTS = 40;
+  private static final int KEEPSAKE_BYTES = 40_000;
+  private static final long TIGHT_DISK_BYTES = 1 << 20;
+  private static final long AMPLE_DISK_BYTES = 64 << 20;
+
+  final SpillStore store;
+  final List<Allocator> tiers;
+  final Slots<Stored> slots = new Slots<>(SLOTS, stored -> stored.data().close());
+
+  /// Data that lasts as long as the store, and that any number of threads read at once.
+  final Stored keepsake;
+
+  private final Judge judge;
+  private final Path folder;
+  private final long diskLimitBytes;
+
+  Vault(Judge judge, SplittableRandom random, List<Allocator> tiers, Path folder) {
+    this.judge = judge;
+    this.tiers = tiers;
+    this.folder = folder;
+    diskLimitBytes = random.nextInt(4) == 0 ? TIGHT_DISK_BYTES : AMPLE_DISK_BYTES;
+    List<EvictionPolicy> policies =
+        List.of(
+            EvictionPolicy.lru(),
+            EvictionPolicy.lfu(),
+            EvictionPolicy.mru(),
+            EvictionPolicy.fewestEvictions(),
+            EvictionPolicy.hinted());
+    SpillStore.Builder builder = SpillStore.builder().disk(folder, diskLimitBytes);
+    tiers.forEach(builder::tier);
+    store = builder.policy(policies.get(random.nextInt(policies.size()))).build();
+    Held held = Held.stamped(tiers.getFirst().allocate(KEEPSAKE_BYTES), random);
+    keepsake = new Stored(store.adopt(held.buffer()), held.stamp());
+  }
+
+  void checkFileSize() {
+    List<Long> sizes = Kernel.sizesOfFilesOpenIn(folder);
+    judge.require(
+        sizes.size() == 1 && sizes.getFirst() <= diskLimitBytes,
+        "A limit was passed: spill files of %s bytes, for %d.".formatted(sizes, diskLimitBytes));
+  }
+
+  /// Reads back and closes all but the keepsake, once nothing else competes for room.
+  void empty() {
+    slots.drain(
+        stored -> {
+          try (Spillable _ = stored.data()) {
+            readBack(stored);
+          }
+        });
+  }
+
+  void audit() throws InterruptedException {
+    readBack(keepsake);
+    judge.requireSoon(() -> store.stats().spillables() == 1, () -> "Still held: " + store.dump());
+  }
+
+  void close() throws IOException {
+    SpillStats stats = store.stats();
+    judge.count(Event.COPIED_DOWN_A_TIER, stats.count(SpillStats.Step.COPY_DOWN));
+    judge.count(Event.WRITTEN_TO_DISK, stats.count(SpillStats.Step.DISK_WRITE));
+    judge.count(Event.READ_FROM_DISK, stats.count(SpillStats.Step.DISK_READ));
+    store.close();
+    judge.require(Kernel.sizesOfFilesOpenIn(folder).isEmpty(), "A spill file is still open.");
+    try (Stream<Path> names = Files.list(folder)) {
+      judge.require(names.findAny().isEmpty(), "A spill file is left in " + folder + ".");
+    }
+    Files.delete(folder);
+  }
+
+  private void readBack(Stored stored) {
+    try (Lease lease = stored.data().read()) {
+      stored.stamp().check(judge, lease.segment(), stored.data());
+    } catch (MemoryExhaustedException refusal) {
+      // Only a full disk can leave the data that is in the way with nowhere to go.
+      if (!(refusal.getCause() instanceof SpillException)) {
+        judge.fail("A store at rest could not bring its data back.", refusal);
+      }
+    }
+  }
+}

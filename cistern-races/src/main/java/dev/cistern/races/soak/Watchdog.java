@@ -1,0 +1,57 @@
+package dev.cistern.races.soak;
+
+import com.sun.management.HotSpotDiagnosticMXBean;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/// Fails a run in which a round does not end. A round waits for all its threads, so one that hangs
+/// is enough.
+final class Watchdog {
+  /// Counted in sleeps rather than read from a clock, so that a paused machine is not a hang.
+  private static final int PATIENCE_SECONDS = 30;
+
+  private final Judge judge;
+  private final AtomicInteger quietSeconds = new AtomicInteger();
+
+  private Watchdog(Judge judge) {
+    this.judge = judge;
+  }
+
+  static Watchdog start(Judge judge) {
+    Watchdog watchdog = new Watchdog(judge);
+    Thread.ofPlatform().name("soak-watchdog").daemon().start(watchdog::watch);
+    return watchdog;
+  }
+
+  void roundEnded() {
+    quietSeconds.set(0);
+  }
+
+  private void watch() {
+    String hang = "A hang: no round has ended for " + PATIENCE_SECONDS + " s.";
+    try {
+      do {
+        Thread.sleep(Duration.ofSeconds(1));
+      } while (quietSeconds.incrementAndGet() < PATIENCE_SECONDS);
+      printAllThreads();
+      judge.fail(hang, null);
+    } catch (IOException | InterruptedException fault) {
+      judge.fail(hang, fault);
+    }
+  }
+
+  /// Only the JDK's dump to a file includes virtual threads.
+  private static void printAllThreads() throws IOException {
+    Path folder = Files.createTempDirectory("cistern-soak-threads");
+    Path file = folder.resolve("threads.txt");
+    ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class)
+        .dumpThreads(file.toString(), HotSpotDiagnosticMXBean.ThreadDumpFormat.TEXT_PLAIN);
+    System.err.println(Files.readString(file));
+    Files.delete(file);
+    Files.delete(folder);
+  }
+}

@@ -1,0 +1,5 @@
+/// What `./soak` runs: every feature of the core at once, through its public API, for a long time.
+@NullMarked
+package dev.cistern.races.soak;
+
+import org.jspecify.annotations.NullMarked;
