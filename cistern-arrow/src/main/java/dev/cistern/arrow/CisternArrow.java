@@ -1,7 +1,9 @@
 package dev.cistern.arrow;
 
 import dev.cistern.Allocator;
+import dev.cistern.MemoryBuffer;
 import dev.cistern.MemoryExhaustedException;
+import dev.cistern.spi.MemoryResource;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
@@ -21,16 +23,28 @@ public final class CisternArrow {
   /// [OutOfMemoryException], whose cause is the [MemoryExhaustedException]. The result has no limit
   /// of its own, and closing it leaves `source` open.
   ///
-  /// @throws UnsupportedOperationException if the host cannot touch `source`'s memory
+  /// @throws UnsupportedOperationException if the host cannot touch `source`'s memory, or only
+  ///   while it is mapped, as with Vulkan's
   /// @throws IllegalStateException if `source` is closed
   public static BufferAllocator newAllocator(Allocator source) {
-    // Arrow would follow a device's address and crash, so fail here, as an arena does.
-    source.arena().close();
+    try (MemoryBuffer probe = source.allocate(0)) {
+      requireHostAddresses(probe);
+    }
     return new RootAllocator(
         RootAllocator.configBuilder()
             .allocationManagerFactory(new PooledAllocation.Source(source))
             .roundingPolicy(CisternArrow::wholeWords)
             .build());
+  }
+
+  /// Arrow keeps bare addresses, and would crash on a device's or on one that is no longer mapped.
+  static void requireHostAddresses(MemoryBuffer buffer) {
+    MemoryResource memory = buffer.resource();
+    if (!memory.isHostAccessible() || !memory.hasAddresses()) {
+      throw new UnsupportedOperationException(
+          "Arrow needs addresses that the host can keep, and %s has none: use host or pinned memory."
+              .formatted(memory));
+    }
   }
 
   static OutOfMemoryException inArrowsTerms(MemoryExhaustedException refusal) {

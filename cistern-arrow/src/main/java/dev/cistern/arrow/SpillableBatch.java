@@ -55,7 +55,8 @@ public final class SpillableBatch implements AutoCloseable {
   /// Copies the rows of `batch` into `store`. The caller still owns `batch`, and may reuse it.
   ///
   /// @throws OutOfMemoryException if the store cannot make room
-  /// @throws UnsupportedOperationException if the host cannot touch the store's first tier
+  /// @throws UnsupportedOperationException if the host cannot touch the store's first tier, or only
+  ///   while it is mapped
   /// @throws IllegalStateException if the store is closed
   /// @throws java.util.concurrent.CancellationException if the thread is interrupted while data
   ///   moves
@@ -155,6 +156,7 @@ public final class SpillableBatch implements AutoCloseable {
 
   private static void fill(Spillable body, Part[] parts, List<ArrowBuf> buffers) {
     try (Lease lease = body.write()) {
+      CisternArrow.requireHostAddresses(lease.buffer());
       ArrowBuf target =
           new ArrowBuf(ReferenceManager.NO_OP, null, body.byteSize(), lease.segment().address());
       for (int index = 0; index < parts.length; index++) {
@@ -167,8 +169,7 @@ public final class SpillableBatch implements AutoCloseable {
 
   private ArrowBuf leaseFor(BufferAllocator allocator) {
     try (Lease lease = body.read()) {
-      long address = lease.segment().address();
-      Loan loan = new Loan(lease.buffer().retain(), address);
+      Loan loan = new Loan(lease.buffer().retain());
       try {
         return allocator.wrapForeignAllocation(loan);
       } catch (RuntimeException | Error fault) {
@@ -183,8 +184,8 @@ public final class SpillableBatch implements AutoCloseable {
   private static final class Loan extends ForeignAllocation {
     private final MemoryBuffer retained;
 
-    Loan(MemoryBuffer retained, long address) {
-      super(retained.byteSize(), address);
+    Loan(MemoryBuffer retained) {
+      super(retained.byteSize(), retained.address());
       this.retained = retained;
     }
 

@@ -137,6 +137,13 @@ final class AllocatorTest extends Rig {
     }
   }
 
+  @Test
+  void memoryThatMustBeMappedIsRefusedAtOnce() {
+    try (MemoryPool mapped = MemoryPool.builder(new MappedMemory()).build()) {
+      assertThrows(UnsupportedOperationException.class, () -> CisternArrow.newAllocator(mapped));
+    }
+  }
+
   private static ArrowStreamReader readerOf(VectorSchemaRoot root, BufferAllocator allocator)
       throws IOException {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();

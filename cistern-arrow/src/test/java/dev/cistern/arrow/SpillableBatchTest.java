@@ -132,4 +132,15 @@ final class SpillableBatchTest extends Rig {
     assertThatIllegalStateException().isThrownBy(() -> batch.read(arrow));
     assertThatIllegalStateException().isThrownBy(batch::close);
   }
+
+  @Test
+  void aTierThatMustBeMappedTakesNoBatch() {
+    try (VectorSchemaRoot root = Rows.build(arrow, 100);
+        MemoryPool mapped = MemoryPool.builder(new MappedMemory()).build();
+        SpillStore inMapped = SpillStore.builder().tier(mapped).build()) {
+      assertThrows(
+          UnsupportedOperationException.class, () -> SpillableBatch.copyOf(root, inMapped));
+      assertThat(inMapped.stats().spillables()).isZero();
+    }
+  }
 }

@@ -26,7 +26,8 @@ public final class CisternOnnx {
   ///
   /// @throws IllegalArgumentException if an output is read-only or shares bytes with another of the
   ///   tensors; or as [OnnxView#of] does
-  /// @throws UnsupportedOperationException if the host cannot touch a tensor's memory
+  /// @throws UnsupportedOperationException if the host cannot touch a tensor's memory, or only
+  ///   while it is mapped
   /// @throws IllegalStateException if a tensor or the session is closed
   /// @throws OrtException if a name, type or shape is not the model's, or the run fails
   public static void run(

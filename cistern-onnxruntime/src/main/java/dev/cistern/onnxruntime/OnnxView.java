@@ -34,7 +34,8 @@ public final class OnnxView implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if ONNX Runtime's Java API lacks the data type, or the tensor
   ///   is larger than the 2 GiB that it can take
-  /// @throws UnsupportedOperationException if the host cannot touch the tensor's memory
+  /// @throws UnsupportedOperationException if the host cannot touch the tensor's memory, or only
+  ///   while it is mapped
   /// @throws IllegalStateException if the tensor is closed
   /// @throws OrtException if ONNX Runtime fails
   public static OnnxView of(Tensor tensor) throws OrtException {
