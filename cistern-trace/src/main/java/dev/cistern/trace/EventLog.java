@@ -86,12 +86,11 @@ final class EventLog {
     if (kind == Kind.ALLOCATE || kind == Kind.FREE) {
       eventCount++;
     }
-    hasBuffers |=
-        kind == Kind.ALLOCATE || kind == Kind.INHERIT || (kind == Kind.FREE && byteSize > 0);
     kinds.set(rowCount, kind.ordinal());
     keysPlus1.set(rowCount, key + 1);
     byteSizes.set(rowCount, byteSize);
     times.set(rowCount, time);
+    hasBuffers |= isOfBuffer(rowCount);
     return rowCount++;
   }
 
@@ -132,6 +131,15 @@ final class EventLog {
 
   Kind kind(int row) {
     return KINDS[(int) kinds.get(row)];
+  }
+
+  /// Tells whether a row shows that a buffer exists. A free of no bytes does not.
+  boolean isOfBuffer(int row) {
+    return switch (kind(row)) {
+      case ALLOCATE, INHERIT -> true;
+      case FREE -> byteSizes.get(row) > 0;
+      case READING, INCIDENT -> false;
+    };
   }
 
   long key(int row) {

@@ -63,10 +63,9 @@ final class Pairing {
     BitSet seen = new BitSet();
     int[] rowsPlus1ByRank = live;
     for (int row : order) {
-      Kind kind = log.kind(row);
-      if (kind != Kind.READING && kind != Kind.INCIDENT && !seen.get(ranks[row])) {
+      if (log.isOfBuffer(row) && !seen.get(ranks[row])) {
         seen.set(ranks[row]);
-        if (kind == Kind.INHERIT || (kind == Kind.FREE && log.byteSizes.get(row) > 0)) {
+        if (log.kind(row) != Kind.ALLOCATE) {
           rowsPlus1ByRank[ranks[row]] = row + 1;
         }
       }

@@ -43,6 +43,12 @@ class RmmLogTest {
     assertThat(trace.incidents()).hasToString("[REFUSAL of 99999 bytes before event 2]");
   }
 
+  @Test
+  void anEmptyFreeHidesNoBufferFromBeforeTheLog() throws Exception {
+    Trace trace = Samples.read(folder, "Action,Pointer,Size\nfree,0x10,0\nfree,0x10,5\n");
+    assertThat(events(trace)).isEqualTo("+0:5 -0");
+  }
+
   static Stream<Named<byte[]>> savedOtherwise() throws IOException {
     return Stream.of(
         text("Windows", "\uFEFF" + LOG.replace("\n", "\r\n")),
