@@ -111,7 +111,8 @@ final class Replay implements AutoCloseable {
   private Request request(int id) {
     Request request =
         Request.of(trace.byteSize(id)).aligned(trace.byteAlignment(id)).ownedBy(owner(trace, id));
-    return request.byteSize() > largestPooledBytes ? request.dedicated() : request;
+    long blockBytes = Math.max(trace.byteSize(id), trace.byteAlignment(id));
+    return blockBytes > largestPooledBytes ? request.dedicated() : request;
   }
 
   /// Returns the name under which a buffer is listed, even if the file gives none.

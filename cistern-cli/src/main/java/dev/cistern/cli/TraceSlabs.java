@@ -27,11 +27,19 @@ final class TraceSlabs {
   private TraceSlabs() {}
 
   static Strategy strategyFor(Trace trace) {
+    // A block is aligned only to its own size.
     long largestBytes =
-        IntStream.range(0, trace.bufferCount()).mapToLong(trace::byteSize).max().orElse(0);
+        IntStream.range(0, trace.bufferCount())
+            .mapToLong(id -> Math.max(trace.byteSize(id), trace.byteAlignment(id)))
+            .max()
+            .orElse(0);
     long superblockBytes = Math.clamp(largestBytes, LEAST_SUPERBLOCK_BYTES, LARGEST_BLOCK_BYTES);
-    // However small a buffer is, it takes a block of the device's alignment.
-    double roundedPeakBytes = trace.peakLiveBytes() + 256.0 * trace.bufferCount();
+    // However small a buffer is, it takes a block of its own alignment, or the device's.
+    double roundedPeakBytes =
+        trace.peakLiveBytes()
+            + IntStream.range(0, trace.bufferCount())
+                .mapToDouble(id -> Math.max(256.0, (double) trace.byteAlignment(id)))
+                .sum();
     double superblocks = PEAKS_IN_TOTAL * roundedPeakBytes / superblockBytes + 2 * MOST_CLASSES;
     long totalBytes = Math.min(Math.round(superblocks), MOST_SUPERBLOCKS) * superblockBytes;
     long smallestBytes = Math.max(LEAST_BLOCK_BYTES, totalBytes / MOST_BLOCKS);

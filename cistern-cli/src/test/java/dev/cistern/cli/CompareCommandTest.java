@@ -3,6 +3,7 @@ package dev.cistern.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -71,6 +72,18 @@ class CompareCommandTest {
             .required(1);
     assertThat(buddy.required("smallestLimitBytes").isNull()).isTrue();
     assertThat(buddy.required("refusal").stringValue()).contains("Event 2");
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {2L << 20, 4L << 30})
+  void slabsAreShapedForAlignmentsToo(long byteAlignment) throws IOException {
+    StringBuilder table = new StringBuilder("id,lower,upper,size,alignment\n");
+    for (int id = 0; id < 100; id++) {
+      table.append(id + ",0,1,100," + byteAlignment + "\n");
+    }
+    Path file = Files.writeString(folder.resolve("aligned.csv"), table);
+    Outcome outcome = Outcome.of("replay", file, "--device=dry", "--strategy=slabs", "--json");
+    assertThat(outcome.figure("peakLiveBytes")).isEqualTo(100 * 100);
   }
 
   @Test
