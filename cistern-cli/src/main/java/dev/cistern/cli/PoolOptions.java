@@ -44,9 +44,14 @@ final class PoolOptions {
 
   /// Opens a pool that holds no more than the user's limit or `ceilingBytes`.
   MemoryPool open(String name, Strategy strategy, long ceilingBytes) {
+    return open(device, name, strategy, Math.min(limitBytes(), ceilingBytes));
+  }
+
+  /// Every command's pool is built here, so that a limit that `compare` finds holds for `replay`.
+  static MemoryPool open(Device device, String name, Strategy strategy, long limitBytes) {
     return MemoryPool.builder(device.memory())
         .name(name)
-        .limit(Math.min(limitBytes(), ceilingBytes))
+        .limit(limitBytes)
         .strategy(strategy)
         .releaseIdleAfter(NEVER)
         .build();

@@ -2,7 +2,6 @@ package dev.cistern.cli;
 
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.trace.Trace;
-import java.time.temporal.ChronoUnit;
 import java.util.function.Function;
 import picocli.CommandLine.Option;
 
@@ -37,12 +36,7 @@ final class Rehearsal {
       Function<MemoryPool, Replay.Observer> observers)
       throws Failure {
     try (MemoryPool pool =
-            MemoryPool.builder(device.memory())
-                .name("replay")
-                .limit(limitBytes)
-                .strategy(strategy.forTrace().apply(trace))
-                .releaseIdleAfter(ChronoUnit.FOREVER.getDuration())
-                .build();
+            PoolOptions.open(device, "replay", strategy.forTrace().apply(trace), limitBytes);
         Replay replay = new Replay(trace, pool, strategy.largestPooledBytes(), Replay.UNSTAMPED)) {
       Replay.Observer observer = observers.apply(pool);
       long backendCalls = 0;
