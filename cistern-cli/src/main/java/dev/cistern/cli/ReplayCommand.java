@@ -118,6 +118,7 @@ final class ReplayCommand implements Callable<Integer> {
         .count("allocations", "Allocations", trace.bufferCount())
         .count("streams", "Streams", ReplayStreams.countIn(trace))
         .peaks(trace.peakLiveBytes(), pool.stats().peakHeldBytes())
+        .value("unseenLiveBytes", trace.unseenLiveBytes())
         .add(
             "recordedPeakHeldBytes",
             recordedBytes < 0 ? null : recordedBytes,

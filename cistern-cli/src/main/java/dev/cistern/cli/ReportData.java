@@ -77,6 +77,7 @@ final class ReportData {
         .text("source", "Source", trace.source())
         .count("allocations", "Allocations", trace.bufferCount())
         .bytes("peakLiveBytes", "Peak live", trace.peakLiveBytes())
+        .value("unseenLiveBytes", trace.unseenLiveBytes())
         .count("neverFreedBuffers", "Buffers never freed", neverFreed.length)
         .bytes("neverFreedBytes", "Their size", bytes);
   }

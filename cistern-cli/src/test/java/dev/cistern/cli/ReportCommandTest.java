@@ -6,6 +6,7 @@ import dev.cistern.trace.Trace;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.OptionalLong;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -25,6 +26,24 @@ class ReportCommandTest {
         .startsWith("<!doctype html>")
         .contains("uPlot", "Permission is hereby granted")
         .doesNotContain(folder.toString());
+  }
+
+  @Test
+  void everyCommandsJsonGivesTheBytesThatNoEventNames() throws IOException {
+    Path file =
+        Files.writeString(
+            folder.resolve("profile.json"),
+            """
+            [{"name": "[memory]", "ts": 1, "args":
+              {"Device Type": 1, "Device Id": 0, "Addr": 512, "Bytes": 8, "Total Allocated": 108}}]
+            """);
+    assertThat(
+            List.of(
+                Outcome.of("replay", file, "--json"),
+                Outcome.of("compare", file, "--json"),
+                Outcome.of("report", file, "--json", "--output", folder.resolve("page.html"))))
+        .map(outcome -> outcome.figure("unseenLiveBytes"))
+        .containsOnly(100L);
   }
 
   @Test
