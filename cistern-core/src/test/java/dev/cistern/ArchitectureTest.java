@@ -100,6 +100,35 @@ final class ArchitectureTest {
                         || type.getModifiers().contains(JavaModifier.FINAL)));
   }
 
+  /** One more would break every implementation of a user's. Give a new method a default. */
+  @Test
+  void usersHaveOnlyTheseMethodsToImplement() {
+    assertThat(
+            API.stream()
+                .filter(type -> type.isInterface() && !type.reflect().isSealed())
+                .flatMap(type -> type.getMethods().stream())
+                .filter(method -> method.getModifiers().contains(JavaModifier.ABSTRACT))
+                .map(method -> method.getOwner().getSimpleName() + "." + method.getName()))
+        .containsExactlyInAnyOrder(
+            "Block.byteSize",
+            "BudgetParent.acquire",
+            "BudgetParent.release",
+            "DeviceQueue.fence",
+            "EvictionPolicy.rank",
+            "Fence.await",
+            "Fence.isReached",
+            "MemoryResource.allocate",
+            "MemoryResource.free",
+            "MemoryResource.isDeviceAccessible",
+            "MemoryResource.isHostAccessible",
+            "Reclaimer.reclaim",
+            "VirtualMemory.commit",
+            "VirtualMemory.decommit",
+            "VirtualMemory.pageBytes",
+            "VirtualMemory.release",
+            "VirtualMemory.reserve");
+  }
+
   @Test
   void noNameClashesWithOneInJavaBase() {
     Set<String> packages = exportsOf(Object.class.getModule().getDescriptor());

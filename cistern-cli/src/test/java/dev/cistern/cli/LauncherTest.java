@@ -1,5 +1,7 @@
 package dev.cistern.cli;
 
+import java.util.List;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -27,7 +29,9 @@ class LauncherTest {
     Path root = Path.of(System.getProperty("cistern.root"));
     checkout = folder.resolve("a checkout");
     write(checkout.resolve("cistern"), Files.readString(root.resolve("cistern")));
-    write(checkout.resolve("scripts/jdk.sh"), Files.readString(root.resolve("scripts/jdk.sh")));
+    for (String script : List.of("scripts/jdk.sh", "scripts/launch.sh")) {
+      write(checkout.resolve(script), Files.readString(root.resolve(script)));
+    }
     write(checkout.resolve("pom.xml"), "");
     write(checkout.resolve("cistern-core/pom.xml"), "");
     source = write(checkout.resolve("cistern-core/src/main/Source.java"), "");
