@@ -6,12 +6,9 @@ import dev.cistern.plan.Obstacle;
 import dev.cistern.plan.Plan;
 import dev.cistern.plan.Planner;
 import dev.cistern.trace.LifetimesFile;
-import dev.cistern.trace.Trace;
-import dev.cistern.trace.TraceException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -92,7 +89,7 @@ final class PlanCommand implements Callable<Integer> {
     Plan plan;
     long nanos;
     try {
-      Lifetimes lifetimes = aligned(readLifetimes());
+      Lifetimes lifetimes = aligned(input.readLifetimes(err()));
       long startNanos = System.nanoTime();
       try (PlanProgress progress = new PlanProgress(timeout, err(), Progress.isWatched())) {
         plan = planner.listener(progress).plan(lifetimes);
@@ -130,24 +127,6 @@ final class PlanCommand implements Callable<Integer> {
     }
   }
 
-  private Lifetimes readLifetimes() throws Failure {
-    if (LifetimesFile.isOne(input.file())) {
-      try {
-        return LifetimesFile.read(input.file());
-      } catch (TraceException e) {
-        throw Failure.badInput(String.valueOf(e.getMessage()));
-      }
-    }
-    Trace trace = input.read(err());
-    if (trace.format() == Trace.Format.LIFETIMES) {
-      // As events, a table has lost its gaps and which offsets are fixed.
-      throw Failure.badInput(
-          "Cannot plan %s: a table of lifetimes must be a plain file; unpack it, or save it, first."
-              .formatted(input.file()));
-    }
-    return lifetimesOf(trace);
-  }
-
   private Lifetimes aligned(Lifetimes lifetimes) {
     if (byteAlignment == 1) {
       return lifetimes;
@@ -157,23 +136,6 @@ final class PlanCommand implements Callable<Integer> {
       aligned.add(buffer.aligned(Math.max(byteAlignment, buffer.byteAlignment())));
     }
     return aligned.build();
-  }
-
-  /// A step is an event's number. What the trace never frees lasts to its end.
-  private static Lifetimes lifetimesOf(Trace trace) {
-    int[] lowers = new int[trace.bufferCount()];
-    int[] uppers = new int[trace.bufferCount()];
-    Arrays.fill(uppers, trace.eventCount());
-    for (int event = 0; event < trace.eventCount(); event++) {
-      (trace.isAllocation(event) ? lowers : uppers)[trace.buffer(event)] = event;
-    }
-    Lifetimes.Builder lifetimes = Lifetimes.builder();
-    for (int id = 0; id < lowers.length; id++) {
-      lifetimes.add(
-          BufferLifetime.of(Integer.toString(id), lowers[id], uppers[id], trace.byteSize(id))
-              .aligned(trace.byteAlignment(id)));
-    }
-    return lifetimes.build();
   }
 
   /// The peak is in whole bytes as well, since it is what a user will allocate.

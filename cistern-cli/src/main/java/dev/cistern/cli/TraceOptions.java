@@ -1,5 +1,6 @@
 package dev.cistern.cli;
 
+import dev.cistern.plan.Lifetimes;
 import dev.cistern.trace.Trace;
 import dev.cistern.trace.TraceException;
 import dev.cistern.trace.TraceReader;
@@ -33,8 +34,23 @@ final class TraceOptions {
     return file;
   }
 
-  /// Reads the file under a progress bar, and says on `err` what was taken if there was a choice.
+  /// Reads the file under a progress bar, and says on `err` what was taken and what left out.
   Trace read(PrintWriter err) throws Failure {
+    Trace trace = take(err);
+    notesOn(trace).forEach(err::println);
+    return trace;
+  }
+
+  /// The same for a planner, for which nothing of a table is left out.
+  Lifetimes readLifetimes(PrintWriter err) throws Failure {
+    Trace trace = take(err);
+    if (trace.format() != Trace.Format.LIFETIMES) {
+      notesOn(trace).forEach(err::println);
+    }
+    return trace.lifetimes();
+  }
+
+  private Trace take(PrintWriter err) throws Failure {
     TraceReader reader = source == null ? Trace.reader() : Trace.reader().source(source);
     // A pipe has no length, and gets a bar without an end.
     long fileBytes = file.toFile().length();
@@ -53,7 +69,6 @@ final class TraceOptions {
           more > 0 ? " and " + more + " more" : "",
           trace.source());
     }
-    notesOn(trace).forEach(err::println);
     return trace;
   }
 

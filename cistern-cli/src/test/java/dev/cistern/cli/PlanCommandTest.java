@@ -1,9 +1,9 @@
 package dev.cistern.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
-import java.io.OutputStream;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Files;
@@ -113,12 +113,14 @@ class PlanCommandTest {
   }
 
   @Test
-  void aPackedTableIsRefusedRatherThanPlannedWithoutItsGaps() throws IOException {
-    Path packed = folder.resolve("lifetimes.csv.gz");
-    try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(packed))) {
-      Files.copy(file(TABLE), out);
+  void aPackedTableIsPlannedWithItsGaps() throws IOException {
+    Path packed = folder.resolve("table.csv.gz");
+    try (var out = new GZIPOutputStream(Files.newOutputStream(packed))) {
+      out.write("id,lower,upper,size,gaps,offset\na,0,9,64,3-6,0\nb,3,6,64,,\n".getBytes(UTF_8));
     }
-    Outcome.of("plan", packed).assertFailed(2, "unpack it");
+    Outcome outcome = Outcome.of("plan", packed, "--json");
+    assertThat(outcome.figure("peakBytes")).isEqualTo(64);
+    assertThat(outcome.err()).isEmpty();
   }
 
   @Test

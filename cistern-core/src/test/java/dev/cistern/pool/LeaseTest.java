@@ -8,15 +8,22 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.host.Host;
+import dev.cistern.spill.SpillStore;
 import dev.cistern.testing.Stamps;
 import dev.cistern.testing.Threads;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 final class LeaseTest {
   private final MemoryPool pool = MemoryPool.builder(Host.memory()).build();
@@ -107,5 +114,32 @@ final class LeaseTest {
       end.fill((byte) 6);
       assertThat(lease.segment().get(JAVA_BYTE, byteSize - 1)).isEqualTo((byte) 6);
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"lease", "sharedLease", "arena", "store"})
+  void aSegmentKeepsMemoryThatTheCollectorWouldFree(String source) {
+    record Held(MemorySegment segment, WeakReference<MemorySegment.Scope> memory) {}
+    Supplier<Held> careless =
+        () -> {
+          Arena automatic = Arena.ofAuto();
+          MemoryPool dropped =
+              MemoryPool.builder(Host.wrap(automatic.allocate(1 << 20)))
+                  .releaseIdleAfter(ChronoUnit.FOREVER.getDuration())
+                  .build();
+          MemorySegment segment =
+              switch (source) {
+                case "lease" -> dropped.allocate(64).lease().segment();
+                case "sharedLease" -> dropped.allocate(64).sharedLease().segment();
+                case "arena" -> dropped.arena().allocate(64);
+                default ->
+                    SpillStore.builder().tier(dropped).build().allocate(64).write().segment();
+              };
+          return new Held(segment, new WeakReference<>(automatic.scope()));
+        };
+    Held held = careless.get();
+    System.gc();
+    assertThat(held.memory().get()).isNotNull();
+    held.segment().fill((byte) 1);
   }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /// Each part is made on first use, and closed when the task ends, however it ends: do not close one
 /// yourself. Spillables go with their store. Buffers and leases that are still open are reported as
 /// a leak, and stay valid; those in host memory are freed once nothing can reach them. An address
-/// or a segment alone does not keep them.
+/// or an `unsafeSegment()` alone does not keep them.
 ///
 /// Like any request for Spark's memory, first use may wait for other tasks. Each method throws
 /// `IllegalStateException` once the task has ended, and `CancellationException` if the thread is

@@ -1,11 +1,13 @@
 package dev.cistern.trace;
 
+import dev.cistern.plan.Lifetimes;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /// What a file says of one device or pool, row by row, before [Pairing] finds which free belongs to
 /// which allocation. Every reader fills these. Not thread-safe.
@@ -42,6 +44,9 @@ final class EventLog {
   final String name;
   final Sites sites;
   final List<String> notes = new ArrayList<>();
+
+  /// What the events were made from, if the file was a table of lifetimes.
+  @Nullable Lifetimes table;
 
   // A column that may be unknown holds its value plus 1, so that a format without it stores
   // nothing.

@@ -27,6 +27,7 @@ final class LifetimeEvents {
       events.add(buffer);
     }
     EventLog log = events.log;
+    log.table = lifetimes;
     log.order =
         () ->
             Column.sorted(

@@ -11,23 +11,21 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.io.Writer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/// Reads and writes MiniMalloc's CSV: `id,lower,upper,size`, and optionally `alignment`, `gaps` and
-/// `offset`.
+/// Writes MiniMalloc's CSV: `id,lower,upper,size`, and optionally `alignment`, `gaps` and `offset`.
 ///
-/// An `offset` fixes its buffer, so a plan that was written reads back with every offset in
-/// [BufferLifetime#fixedOffset()].
+/// [Trace#lifetimes()] reads it. An `offset` fixes its buffer, so a plan that was written reads
+/// back with every offset in [BufferLifetime#fixedOffset()].
 public final class LifetimesFile {
   private static final String ID = "id|buffer|buffer_id";
   private static final String LOWER = "lower|begin|start";
   private static final String UPPER = "upper|end";
   private static final String SIZE = "size";
 
+  private static final Pattern TOTAL = Pattern.compile("(?i)^(grand |sub)?(totals?|sum)\\W*$");
   private static final Pattern GAP = Pattern.compile("(-?\\d+)-(-?\\d+)(?:@(\\d+):(\\d+))?");
 
   /// An id that a spreadsheet would run is written behind an apostrophe. So is one that only looks
@@ -56,30 +54,6 @@ public final class LifetimesFile {
     gaps = table.column("gaps");
     offset = table.column("offset");
     endCorrection = table.name(upper).equals("end") ? 1 : 0;
-  }
-
-  /// Reads a table of lifetimes.
-  ///
-  /// @throws TraceException if the file cannot be read, is no such table, or has a bad row; the
-  ///   message gives the line
-  public static Lifetimes read(Path file) throws TraceException {
-    try (InputStream input = Files.newInputStream(file)) {
-      return read(input);
-    } catch (IOException e) {
-      throw new TraceException(file, String.valueOf(e.getMessage()), e);
-    }
-  }
-
-  /// Tells whether `file` is a regular file that starts as a table of lifetimes.
-  public static boolean isOne(Path file) {
-    if (!Files.isRegularFile(file)) {
-      return false;
-    }
-    try (InputStream input = Files.newInputStream(file)) {
-      return startsWithHeader(input.readNBytes(CsvTable.HEAD_BYTES));
-    } catch (IOException _) {
-      return false;
-    }
   }
 
   /// Writes a plan with its offsets, in the order of its buffers. It flushes `out` and leaves it
@@ -127,9 +101,20 @@ public final class LifetimesFile {
 
   private Lifetimes readRows() throws IOException {
     Lifetimes.Builder lifetimes = Lifetimes.builder();
+    long totalBytes = 0;
     while (table.next()) {
       try {
-        lifetimes.add(readRow());
+        BufferLifetime buffer = readRow();
+        if (totalBytes > 0
+            && buffer.byteSize() == totalBytes
+            && TOTAL.matcher(buffer.id()).find()) {
+          throw table.problem(
+              "the row "
+                  + CsvTable.quoted(buffer.id())
+                  + " looks like the total of those above; delete or rename it");
+        }
+        lifetimes.add(buffer);
+        totalBytes += buffer.byteSize();
       } catch (IllegalArgumentException e) {
         String sentence = String.valueOf(e.getMessage());
         throw table.problem(Character.toLowerCase(sentence.charAt(0)) + sentence.substring(1));

@@ -1,5 +1,6 @@
 package dev.cistern.trace;
 
+import dev.cistern.plan.Lifetimes;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -202,5 +203,14 @@ public final class Trace {
 
   private int bufferRow(int buffer) {
     return (int) pairs.rowsByBuffer.get(Objects.checkIndex(buffer, bufferCount()));
+  }
+
+  /// Returns the buffers for a planner. A table of lifetimes is given as it was written, with its
+  /// gaps and offsets. Otherwise a step is an event's number, an id is a buffer's, and what is
+  /// never freed lasts to the end.
+  ///
+  /// @throws IllegalArgumentException if the sizes add up to more than a plan can hold
+  public Lifetimes lifetimes() {
+    return log.table != null ? log.table : EventLifetimes.of(this);
   }
 }

@@ -164,4 +164,11 @@ class LifetimesFileTest {
     assertThat(file).doesNotContainPattern("\n\"?[-=+@]");
     assertThat(read(file)).extracting(BufferLifetime::id).containsExactly(id);
   }
+
+  @Test
+  void aRowOfTotalsIsNotTakenForABuffer() throws IOException {
+    assertThatThrownBy(() -> read(CLEAN + "Total,2,8,1052672\n"))
+        .hasMessageContainingAll("4", "total of those above");
+    assertThat(read(CLEAN + "total,2,8,64\n")).hasSize(3);
+  }
 }

@@ -1,6 +1,7 @@
 package dev.cistern.pool.engine;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Enduring;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import dev.cistern.spi.VirtualMemory;
@@ -28,6 +29,7 @@ final class Backend implements Constraint {
   final Ledger ledger;
   final boolean isHostAccessible;
   final boolean hasAddresses;
+  final boolean isEnduring;
   final long defaultAlignment;
   final BlockRules blockRules;
   final Recorder recorder;
@@ -49,6 +51,7 @@ final class Backend implements Constraint {
     this.ledger = ledger;
     recorder = Recorder.ofPool(ledger.name());
     isHostAccessible = resource.isHostAccessible();
+    isEnduring = resource instanceof Enduring;
     hasAddresses = resource.hasAddresses();
     defaultAlignment = Bytes.requireAlignment(resource.defaultAlignment());
     blockRules =

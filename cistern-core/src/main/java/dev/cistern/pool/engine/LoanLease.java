@@ -41,7 +41,7 @@ public final class LoanLease implements Lease {
     this.lender = lender;
     this.isWritable = isWritable;
     this.queue = queue;
-    segment = segmentAt(this.lent.position);
+    segment = Mapping.checked(this.lent, this.lent.position, arena);
   }
 
   public boolean isOpen() {
@@ -53,7 +53,7 @@ public final class LoanLease implements Lease {
     SegmentLease.requireUsable(segment);
     lent.pool().backend.requireHostAccess();
     if (!lent.hasAddress() && !isMapped) {
-      segment = segmentAt(Mapping.open(lent));
+      segment = Mapping.checked(lent, Mapping.open(lent), arena);
       isMapped = true;
     }
     return isWritable ? segment : segment.asReadOnly();
@@ -82,10 +82,6 @@ public final class LoanLease implements Lease {
     } finally {
       giveBack();
     }
-  }
-
-  private MemorySegment segmentAt(long address) {
-    return MemorySegment.ofAddress(address).reinterpret(lent.byteSize(), arena, null);
   }
 
   private void giveBack() {

@@ -30,9 +30,18 @@ final class PoolArena implements Arena {
     Bytes.requireNonNegative(byteSize, "The size");
     Bytes.requireAlignment(byteAlignment);
     requireUsable();
-    long address =
-        first == null ? takeFirst(byteSize, byteAlignment) : take(byteSize, byteAlignment);
-    return MemorySegment.ofAddress(address).reinterpret(byteSize, confined, null).fill((byte) 0);
+    if (first != null) {
+      later = later != null ? later : new ArrayList<>();
+      later.ensureCapacity(later.size() + 1);
+    }
+    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
+    long address = open(handle);
+    if (later == null) {
+      first = handle;
+    } else {
+      later.add(handle);
+    }
+    return Mapping.checked(handle, address, confined).fill((byte) 0);
   }
 
   @Override
@@ -51,24 +60,6 @@ final class PoolArena implements Arena {
         freeAll();
       }
     }
-  }
-
-  private long takeFirst(long byteSize, long byteAlignment) {
-    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
-    long address = open(handle);
-    first = handle;
-    return address;
-  }
-
-  private long take(long byteSize, long byteAlignment) {
-    if (later == null) {
-      later = new ArrayList<>();
-    }
-    later.ensureCapacity(later.size() + 1);
-    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
-    long address = open(handle);
-    later.add(handle);
-    return address;
   }
 
   private static long open(Handle handle) {

@@ -19,8 +19,7 @@ public final class SegmentLease implements Lease {
     this.arena = arena;
     Handle owner = buffer.addReference();
     try {
-      long address = Mapping.open(buffer);
-      segment = MemorySegment.ofAddress(address).reinterpret(buffer.byteSize(), arena, null);
+      segment = Mapping.checked(buffer, Mapping.open(buffer), arena);
     } catch (RuntimeException | Error fault) {
       owner.dropReference();
       throw fault;
