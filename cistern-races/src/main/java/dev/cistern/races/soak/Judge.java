@@ -1,6 +1,7 @@
 package dev.cistern.races.soak;
 
 import java.util.Map;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BooleanSupplier;
@@ -84,6 +85,12 @@ final class Judge {
     try {
       mistake.make();
     } catch (Exception thrown) {
+      // A store may wait for a move before it can see the mistake, and an interrupt ends that wait.
+      if (thrown instanceof CancellationException && Thread.interrupted()) {
+        expect(expected, mistake);
+        Thread.currentThread().interrupt();
+        return;
+      }
       // Exactly, because a CancellationException is an IllegalStateException too.
       if (!thrown.getClass().equals(expected)) {
         fail("A mistake should have thrown " + expected.getSimpleName() + ".", thrown);
