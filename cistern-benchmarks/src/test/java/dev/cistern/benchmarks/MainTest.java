@@ -20,7 +20,7 @@ class MainTest {
       delimiter = '|',
       textBlock =
           """
-          cores                     | is not one of core, defaults
+          cores                     | is not one of core, tails
           core --only cistern,netty | netty-pooled
           arena --only rpmalloc     | No row matches
           core --workload 1KiB      | No row matches
