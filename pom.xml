@@ -45,6 +45,8 @@
     <lwjgl.version>3.4.3</lwjgl.version>
     <!-- The profiles at the end change this for other systems. -->
     <lwjgl.natives>natives-linux</lwjgl.natives>
+    <!-- Most test JVMs are short, so the optimising compiler would cost more than it saves. -->
+    <tests.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</tests.jvm>
     <junit.version>6.1.3</junit.version>
     <!-- Where tests find the public traces. They are skipped without it, except under CI. -->
     <cistern.data>${maven.multiModuleProjectDirectory}/../shared/data</cistern.data>
@@ -168,7 +170,7 @@
           <version>3.6.1</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <argLine>--enable-native-access=ALL-UNNAMED -Xmx1g</argLine>
+            <argLine>${tests.jvm} --enable-native-access=ALL-UNNAMED -Xmx1g</argLine>
             <systemPropertyVariables>
               <cistern.data>${cistern.data}</cistern.data>
               <cistern.root>${maven.multiModuleProjectDirectory}</cistern.root>

@@ -141,7 +141,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <!-- The peers need what Harness gives them in a run. Arrow turns its slow debug mode on under -ea. -->
-          <argLine>--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow --add-opens=java.base/java.nio=ALL-UNNAMED -Xmx1g</argLine>
+          <argLine>${tests.jvm} --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow --add-opens=java.base/java.nio=ALL-UNNAMED -Xmx1g</argLine>
           <enableAssertions>false</enableAssertions>
           <systemPropertyVariables>
             <jmh.executor>CUSTOM</jmh.executor>

@@ -13,6 +13,11 @@
   <name>Cistern core</name>
   <description>Pools, buffers and host memory. No runtime dependency.</description>
 
+  <properties>
+    <!-- The tests of concurrency must meet the optimising compiler's reorderings. -->
+    <tests.jvm>-XX:+UseG1GC</tests.jvm>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>
@@ -24,6 +29,13 @@
 
   <build>
     <plugins>
+      <plugin>
+        <!-- Every other module waits for this one. -->
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <forkCount>2</forkCount>
+        </configuration>
+      </plugin>
       <plugin>
         <!-- The contract suite and its fakes, for the tests of other backends. -->
         <artifactId>maven-jar-plugin</artifactId>
