@@ -17,7 +17,13 @@ abstract class SpinLocked extends Home {
   private static final VarHandle HOLDER = Fields.of(MethodHandles.lookup(), "holder", long.class);
 
   /// After so many tries the holder is probably not running, and needs the core more.
-  private static final int SPINS = 64;
+  private static final int SPINS = 10;
+
+  /// The pause between tries doubles, up to a microsecond or two. Each look at the lock takes its
+  /// cache line from the holder, so a producer and a consumer do better in turns of many buffers.
+  private static final int FIRST_PAUSES = 8;
+
+  private static final int MOST_PAUSES = 64;
 
   private static final int YIELDS = 16;
   private static final long NAP_NANOS = 20_000;
@@ -59,7 +65,9 @@ abstract class SpinLocked extends Home {
         (long) HOLDER.getOpaque(this) != FREE || tryLock(purpose) != FREE;
         tries++) {
       if (tries < SPINS) {
-        Thread.onSpinWait();
+        for (int pauses = Math.min(FIRST_PAUSES << tries, MOST_PAUSES); pauses > 0; pauses--) {
+          Thread.onSpinWait();
+        }
       } else if (tries < SPINS + YIELDS) {
         Thread.yield();
       } else {
