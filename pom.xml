@@ -47,6 +47,7 @@
     <lwjgl.natives>natives-linux</lwjgl.natives>
     <!-- Most test JVMs are short, so the optimising compiler would cost more than it saves. -->
     <tests.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</tests.jvm>
+    <tests.excluded>long</tests.excluded>
     <junit.version>6.1.3</junit.version>
     <!-- Where tests find the public traces. They are skipped without it, except under CI. -->
     <cistern.data>${maven.multiModuleProjectDirectory}/../shared/data</cistern.data>
@@ -171,6 +172,7 @@
           <configuration>
             <useModulePath>false</useModulePath>
             <argLine>${tests.jvm} --enable-native-access=ALL-UNNAMED -Xmx1g</argLine>
+            <excludedGroups>${tests.excluded}</excludedGroups>
             <systemPropertyVariables>
               <cistern.data>${cistern.data}</cistern.data>
               <cistern.root>${maven.multiModuleProjectDirectory}</cistern.root>
@@ -228,6 +230,13 @@
       </activation>
       <properties>
         <maven.test.skip>true</maven.test.skip>
+      </properties>
+    </profile>
+    <profile>
+      <!-- -Plong also starts a Spark cluster, and calls every row of the benchmarks. -->
+      <id>long</id>
+      <properties>
+        <tests.excluded>nothing</tests.excluded>
       </properties>
     </profile>
     <profile>

@@ -16,7 +16,6 @@
   <properties>
     <!-- Javadoc then uses the class path. -->
     <legacyMode>true</legacyMode>
-    <spark.excludedTests>cluster</spark.excludedTests>
   </properties>
 
   <dependencies>
@@ -42,7 +41,6 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <argLine>${tests.jvm} --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/java.lang.invoke=ALL-UNNAMED -Xmx1g</argLine>
-          <excludedGroups>${spark.excludedTests}</excludedGroups>
           <environmentVariables>
             <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             <SPARK_LOCAL_HOSTNAME>127.0.0.1</SPARK_LOCAL_HOSTNAME>
@@ -90,13 +88,6 @@
           <scope>test</scope>
         </dependency>
       </dependencies>
-    </profile>
-    <profile>
-      <!-- Also runs the test that starts two executor JVMs. -->
-      <id>spark-cluster</id>
-      <properties>
-        <spark.excludedTests>nothing</spark.excludedTests>
-      </properties>
     </profile>
   </profiles>
 </project>

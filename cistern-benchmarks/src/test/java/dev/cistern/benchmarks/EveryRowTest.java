@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Named;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -34,6 +35,7 @@ class EveryRowTest {
         .map(row -> Named.of(row.label(), row));
   }
 
+  @Tag("long")
   @ParameterizedTest
   @MethodSource("rows")
   void runsToItsEnd(Row row) throws RunnerException {

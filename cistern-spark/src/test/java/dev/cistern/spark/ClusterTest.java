@@ -34,7 +34,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Two executor JVMs on loopback, each with a GPU that the driver's double stands in for. */
-@Tag("cluster")
+@Tag("long")
 final class ClusterTest {
   private static final long LIMIT_BYTES = 16 * MIB;
   private static final int PIECES = 160;
