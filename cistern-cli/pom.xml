@@ -89,6 +89,13 @@
     <finalName>cistern-cli</finalName>
     <plugins>
       <plugin>
+        <!-- This module is the last to finish, and would leave a core idle. -->
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <forkCount>2</forkCount>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>
           <archive>
