@@ -19,6 +19,7 @@ import dev.cistern.spill.SpillStore;
 import dev.cistern.spill.Spillable;
 import dev.cistern.testing.FakeMemory;
 import dev.cistern.testing.FakeQueue;
+import dev.cistern.testing.Log;
 import dev.cistern.testing.RandomUse;
 import dev.cistern.testing.Stamps;
 import java.lang.foreign.MemorySegment;

@@ -12,6 +12,7 @@ import dev.cistern.host.Host;
 import dev.cistern.spill.SpillStore;
 import dev.cistern.spill.Spillable;
 import dev.cistern.testing.FakeQueue;
+import dev.cistern.testing.Log;
 import dev.cistern.testing.Threads;
 import java.lang.foreign.Arena;
 import java.time.Duration;

@@ -16,17 +16,35 @@ final class IdleClock {
 
   private static final ScheduledThreadPoolExecutor TIMER = newTimer();
 
+  private final ScheduledThreadPoolExecutor timer;
   private final Runnable tick;
   private @Nullable Future<?> alarm;
+  private boolean hasWarned;
 
   IdleClock(Runnable tick) {
+    this(TIMER, tick);
+  }
+
+  IdleClock(ScheduledThreadPoolExecutor timer, Runnable tick) {
+    this.timer = timer;
     this.tick = tick;
   }
 
-  /// Sets the alarm, unless it is set.
+  /// Sets the alarm, unless it is set or no thread can be started. That is no reason to throw: the
+  /// caller may have just placed a buffer, which would be lost.
   synchronized void ringIn(long nanos) {
-    if (alarm == null) {
-      alarm = TIMER.schedule(this::ring, nanos, TimeUnit.NANOSECONDS);
+    if (alarm != null) {
+      return;
+    }
+    try {
+      // The thread comes first, or each failure would leave a task in the timer's queue.
+      timer.prestartCoreThread();
+      alarm = timer.schedule(this::ring, nanos, TimeUnit.NANOSECONDS);
+    } catch (OutOfMemoryError fault) {
+      if (!hasWarned) {
+        hasWarned = true;
+        Faults.log("Idle memory is kept for now: no thread could be started to free it.", fault);
+      }
     }
   }
 

@@ -1,4 +1,4 @@
-package dev.cistern.pool;
+package dev.cistern.testing;
 
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -10,11 +10,11 @@ import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
 /** What Cistern logs during one test. */
-final class Log extends Handler implements BeforeEachCallback, AfterEachCallback {
+public final class Log extends Handler implements BeforeEachCallback, AfterEachCallback {
   private final Logger logger = Logger.getLogger("dev.cistern");
   private final List<LogRecord> records = new CopyOnWriteArrayList<>();
 
-  List<LogRecord> about(String words) {
+  public List<LogRecord> about(String words) {
     return records.stream().filter(one -> one.getMessage().contains(words)).toList();
   }
 
