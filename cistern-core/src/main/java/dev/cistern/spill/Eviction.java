@@ -2,6 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.pool.engine.Claim;
 import dev.cistern.pool.engine.Each;
+import dev.cistern.pool.engine.Faults;
 import dev.cistern.spill.SpillStats.Step;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -77,7 +78,7 @@ final class Eviction implements AutoCloseable {
     chosen.clear();
     secured.clear();
     try {
-      Each.despiteFaults(freed, victim -> catalog.end(victim.entry));
+      Each.despiteFaults(freed, this::end);
     } finally {
       freed.clear();
     }
@@ -108,7 +109,7 @@ final class Eviction implements AutoCloseable {
         catalog.meter.record(Step.EVICT, victim.entry.byteSize, startNanos);
       } else {
         all = false;
-        catalog.end(chosen.removeFirst().entry);
+        end(chosen.removeFirst());
       }
     }
     return all;
@@ -126,6 +127,16 @@ final class Eviction implements AutoCloseable {
       victims.pass(victim, fault);
     }
     return false;
+  }
+
+  /// A fault in freeing someone else's data must not fail a request that may have its memory by
+  /// now.
+  private void end(Copy victim) {
+    try {
+      catalog.end(victim.entry);
+    } catch (RuntimeException fault) {
+      Faults.log("Data that was closed while it was being evicted could not be given back.", fault);
+    }
   }
 
   private void note(RuntimeException fault) {

@@ -104,8 +104,16 @@ public final class Admission {
 
   private @Nullable Denial press(@Nullable Claim outer) throws InterruptedException {
     Claim claim = new Claim(pool, totalBytes, new Placing(), urgency, outer);
-    Shortage shortage = claim.press();
-    return deny(shortage, claim.obstacle());
+    try {
+      return deny(claim.press(), claim.obstacle());
+    } catch (RuntimeException | Error fault) {
+      // An eviction goes on after the request is placed. A keeper has its buffers by then.
+      if (keeper == null && !placed.isEmpty()) {
+        withdrawAll();
+        pool.afterFree();
+      }
+      throw fault;
+    }
   }
 
   private final class Placing implements Claim.Attempt {

@@ -24,7 +24,15 @@ public final class Budgeting {
       throw Refusal.ofReservation(budget, byteSize, barrier, null);
     }
     Ledger leaf = new Ledger(holder, Long.MAX_VALUE, budget);
-    Result result = insist(byteSize, () -> leaf.withRelief(() -> leaf.charge(byteSize)));
+    Result result;
+    try {
+      result = insist(byteSize, () -> leaf.withRelief(() -> leaf.charge(byteSize)));
+    } catch (RuntimeException | Error fault) {
+      // An eviction goes on after the charge is made.
+      leaf.cancel();
+      budget.line.wake();
+      throw fault;
+    }
     if (result.shortage() != null) {
       throw Refusal.ofReservation(budget, byteSize, result.shortage(), result.obstacle());
     }
