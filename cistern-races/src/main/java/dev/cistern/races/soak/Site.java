@@ -67,6 +67,10 @@ final class Site {
     traits.forEach(judge::count);
   }
 
+  long liveBytesBesideKeepsake() {
+    return pool.stats().liveBytes() - keepsake.buffer().byteSize();
+  }
+
   /// Checks the pool's figures against the resource's, once the workers have left it.
   void audit() throws InterruptedException {
     keepsake.stamp().check(judge, keepsake.buffer());

@@ -58,6 +58,10 @@ final class Vault {
     keepsake = new Stored(store.adopt(held.buffer()), held.stamp());
   }
 
+  long residentBytes() {
+    return store.stats().residentBytes().stream().mapToLong(Long::longValue).sum();
+  }
+
   void checkFileSize() {
     List<Long> sizes = Kernel.sizesOfFilesOpenIn(folder);
     judge.require(

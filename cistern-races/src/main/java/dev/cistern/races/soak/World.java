@@ -87,6 +87,7 @@ final class World {
     for (Site site : sites) {
       site.audit();
     }
+    auditLiveBytes();
     auditBudgets();
   }
 
@@ -112,6 +113,15 @@ final class World {
     Branch branch = branches.get(1 + sites.size() % 2);
     sites.add(new Site(judge, random, strategy, kind, branch, queues, preallocate));
     return sites.getLast();
+  }
+
+  /// Only the keepsakes are live now, so a buffer that was lost shows in the round that lost it.
+  private void auditLiveBytes() throws InterruptedException {
+    judge.requireSoon(
+        () ->
+            sites.stream().mapToLong(Site::liveBytesBesideKeepsake).sum()
+                == vaults.stream().mapToLong(Vault::residentBytes).sum(),
+        () -> "Still held: " + sites.stream().map(site -> site.pool.dump()).toList());
   }
 
   private void auditBudgets() throws InterruptedException {
