@@ -67,7 +67,7 @@ final class HostPool {
         return freedBytes;
       }
     }
-    return strays.collect();
+    return strays.reclaim();
   }
 
   /// Trims the pool if it holds much more than Spark has been told of.

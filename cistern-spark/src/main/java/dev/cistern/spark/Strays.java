@@ -13,7 +13,8 @@ import java.util.concurrent.atomic.AtomicLong;
 /// To free them at once would be simpler, but a thread that a killed task started may still be
 /// writing, and would then write into another task's data.
 final class Strays {
-  /// Time for Spark to let go of the task, and for the others of a killed stage to end too.
+  /// Time for Spark and the budget's timer to let go of the task, and for the others of a killed
+  /// stage to end too.
   private static final long GRACE_MILLIS = 500;
 
   private static final Cleaner CLEANER = Cleaner.create();
@@ -21,10 +22,12 @@ final class Strays {
   private final Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> owners =
       new ConcurrentHashMap<>();
   private final AtomicLong arrivals = new AtomicLong();
+  private volatile long lastArrivalNanos;
 
   /// A program that lives off the heap may go long without a collection, so this asks for one.
   void add(TaskBlocks owner) {
     TaskBlocks.Taken taken = owner.taken;
+    lastArrivalNanos = System.nanoTime();
     owners.put(taken, new PhantomReference<>(owner, null));
     CLEANER.register(owner, () -> free(taken));
     long arrival = arrivals.incrementAndGet();
@@ -32,17 +35,33 @@ final class Strays {
         .execute(
             () -> {
               if (arrivals.get() == arrival) {
-                collect();
+                collect(Map.copyOf(owners));
               }
             });
   }
 
-  /// Runs the garbage collector, if that might free some. Returns the bytes that were waiting and
-  /// are now free.
-  long collect() {
+  /// Frees what it can for a request that would be refused, and returns the bytes that were waiting
+  /// and are now free. A retry may come before its failed task is let go of, and waits for that.
+  long reclaim() {
     Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting = Map.copyOf(owners);
     long bytesBefore = bytesOf(waiting);
-    if (bytesBefore > 0) {
+    long graceEndNanos = lastArrivalNanos + TimeUnit.MILLISECONDS.toNanos(GRACE_MILLIS);
+    boolean isEarly = graceEndNanos - System.nanoTime() > 0;
+    collect(waiting);
+    if (isEarly && bytesBefore > 0 && bytesOf(waiting) == bytesBefore) {
+      try {
+        TimeUnit.NANOSECONDS.sleep(graceEndNanos - System.nanoTime());
+        collect(waiting);
+      } catch (InterruptedException _) {
+        Thread.currentThread().interrupt();
+      }
+    }
+    return bytesBefore - bytesOf(waiting);
+  }
+
+  /// Runs the garbage collector, if that might free some.
+  private void collect(Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting) {
+    if (bytesOf(waiting) > 0) {
       System.gc();
       waiting.forEach(
           (taken, owner) -> {
@@ -51,7 +70,6 @@ final class Strays {
             }
           });
     }
-    return bytesBefore - bytesOf(waiting);
   }
 
   private void free(TaskBlocks.Taken taken) {

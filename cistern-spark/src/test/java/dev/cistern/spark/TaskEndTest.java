@@ -176,6 +176,25 @@ final class TaskEndTest extends Rig {
   }
 
   @Test
+  void aRequestThatComesRightAfterALeakGetsItsRoom() throws Exception {
+    CountDownLatch ready = new CountDownLatch(1);
+    CountDownLatch leaked = new CountDownLatch(1);
+    Future<Void> next =
+        start(
+            task -> {
+              ready.countDown();
+              leaked.await();
+              task.allocator().allocate(8 * MIB).close();
+            });
+    ready.await();
+    AtomicReference<MemoryBuffer> kept = new AtomicReference<>();
+    failLeaking(kept);
+    kept.set(null);
+    leaked.countDown();
+    next.get();
+  }
+
+  @Test
   void sparksSwitchFailsATaskThatSucceedsButLeaks() {
     AtomicReference<MemoryBuffer> kept = new AtomicReference<>();
     assertThat(
