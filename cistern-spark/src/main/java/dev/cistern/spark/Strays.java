@@ -6,7 +6,6 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 
 /// Frees the host buffers that ended tasks left open, once nothing can reach them.
 ///
@@ -21,20 +20,19 @@ final class Strays {
 
   private final Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> owners =
       new ConcurrentHashMap<>();
-  private final AtomicLong arrivals = new AtomicLong();
   private volatile long lastArrivalNanos;
 
   /// A program that lives off the heap may go long without a collection, so this asks for one.
   void add(TaskBlocks owner) {
     TaskBlocks.Taken taken = owner.taken;
-    lastArrivalNanos = System.nanoTime();
+    long arrivalNanos = System.nanoTime();
+    lastArrivalNanos = arrivalNanos;
     owners.put(taken, new PhantomReference<>(owner, null));
     CLEANER.register(owner, () -> free(taken));
-    long arrival = arrivals.incrementAndGet();
     CompletableFuture.delayedExecutor(GRACE_MILLIS, TimeUnit.MILLISECONDS)
         .execute(
             () -> {
-              if (arrivals.get() == arrival) {
+              if (lastArrivalNanos == arrivalNanos) {
                 collect(Map.copyOf(owners));
               }
             });
