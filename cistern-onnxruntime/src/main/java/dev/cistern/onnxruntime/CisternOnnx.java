@@ -17,10 +17,15 @@ import org.jspecify.annotations.Nullable;
 /// What the runtime allocates for itself, for weights and intermediate values, is outside every
 /// limit of Cistern's.
 public final class CisternOnnx {
+  /// A value that is both an input and an output of the graph. The runtime replaces the bound
+  /// output with the input, so it neither checks the output's shape nor writes its bytes.
+  private record PassThrough(OnnxView input, OnnxView output) {}
+
   private CisternOnnx() {}
 
   /// Runs `session`, which reads `inputs` and writes `outputs` where they are. Each output must
-  /// have the type and shape that the model gives it.
+  /// have the type and shape that the model gives it. An output that is also an input of the graph
+  /// receives a copy of that input.
   ///
   /// The memory stays valid until this returns, even if another thread closes a tensor meanwhile.
   ///
@@ -55,21 +60,50 @@ public final class CisternOnnx {
     Objects.requireNonNull(session);
     List<OnnxView> views = new ArrayList<>();
     try {
-      Map<String, OnnxTensor> read = new HashMap<>();
+      Map<String, OnnxView> inputViews = new HashMap<>();
       for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
         views.add(OnnxView.of(input.getValue()));
-        read.put(input.getKey(), views.getLast().value());
+        inputViews.put(input.getKey(), views.getLast());
       }
-      Map<String, OnnxTensor> written = new HashMap<>();
+      Map<String, OnnxView> outputViews = new HashMap<>();
       for (Map.Entry<String, Tensor> output : outputs.entrySet()) {
         views.add(OnnxView.of(output.getValue()));
         requireWritable(output.getKey(), views.getLast(), views.subList(0, views.size() - 1));
-        written.put(output.getKey(), views.getLast().value());
+        outputViews.put(output.getKey(), views.getLast());
       }
-      session.run(read, Set.of(), written, options).close();
+      List<PassThrough> passThroughs = findPassThroughs(inputViews, outputViews);
+      session.run(valuesOf(inputViews), Set.of(), valuesOf(outputViews), options).close();
+      passThroughs.forEach(each -> each.output.copyFrom(each.input));
     } finally {
       views.forEach(OnnxView::close);
     }
+  }
+
+  /// Names are unique in a graph, so an input and an output of the same name are one value.
+  private static List<PassThrough> findPassThroughs(
+      Map<String, OnnxView> inputs, Map<String, OnnxView> outputs) throws OrtException {
+    List<PassThrough> found = new ArrayList<>();
+    for (Map.Entry<String, OnnxView> entry : outputs.entrySet()) {
+      OnnxView input = inputs.get(entry.getKey());
+      if (input == null) {
+        continue;
+      }
+      OnnxView output = entry.getValue();
+      if (!output.spec().equals(input.spec())) {
+        throw new OrtException(
+            OrtException.OrtErrorCode.ORT_INVALID_ARGUMENT,
+            "The output \"%s\" is also an input, so it must be %s as the input is, but is %s."
+                .formatted(entry.getKey(), input.spec(), output.spec()));
+      }
+      found.add(new PassThrough(input, output));
+    }
+    return found;
+  }
+
+  private static Map<String, OnnxTensor> valuesOf(Map<String, OnnxView> views) {
+    Map<String, OnnxTensor> values = new HashMap<>();
+    views.forEach((name, view) -> values.put(name, view.value()));
+    return values;
   }
 
   /// The runtime checks neither, and would give wrong numbers.

@@ -20,11 +20,13 @@ public final class OnnxView implements AutoCloseable {
   /// ONNX Runtime takes a `ByteBuffer`, and refuses the last few sizes that one could have.
   private static final long LARGEST_BYTES = Integer.MAX_VALUE - 8;
 
+  private final TensorSpec spec;
   private final MemoryBuffer retained;
   private final OnnxTensor value;
   private final MemorySegment bytes;
 
-  private OnnxView(MemoryBuffer retained, OnnxTensor value, MemorySegment bytes) {
+  private OnnxView(TensorSpec spec, MemoryBuffer retained, OnnxTensor value, MemorySegment bytes) {
+    this.spec = spec;
     this.retained = retained;
     this.value = value;
     this.bytes = bytes;
@@ -52,7 +54,7 @@ public final class OnnxView implements AutoCloseable {
       ByteBuffer direct = bytes.asByteBuffer().order(ByteOrder.nativeOrder());
       OnnxTensor value =
           OnnxTensor.createTensor(OrtEnvironment.getEnvironment(), direct, spec.shape(), type);
-      return new OnnxView(retained, value, bytes);
+      return new OnnxView(spec, retained, value, bytes);
     } catch (OrtException | RuntimeException | Error fault) {
       retained.close();
       throw fault;
@@ -61,6 +63,9 @@ public final class OnnxView implements AutoCloseable {
 
   /// Returns the value to give to ONNX Runtime, as an input or a pinned output. It, and any buffer
   /// from its `getBufferRef()`, must not be used once this view is closed.
+  ///
+  /// ONNX Runtime does not write a pinned output that is also an input of the graph. Read the input
+  /// instead, or call `CisternOnnx.run`, which copies it.
   ///
   /// @throws IllegalStateException if this view is closed
   public OnnxTensor value() {
@@ -79,6 +84,14 @@ public final class OnnxView implements AutoCloseable {
         value.close();
       }
     }
+  }
+
+  TensorSpec spec() {
+    return spec;
+  }
+
+  void copyFrom(OnnxView source) {
+    bytes.copyFrom(source.bytes);
   }
 
   boolean isReadOnly() {

@@ -66,14 +66,14 @@ final class Models {
     return index % 7 - 3;
   }
 
-  private static NodeProto.Builder node(String operation, String output, String... inputs) {
+  static NodeProto.Builder node(String operation, String output, String... inputs) {
     return NodeProto.newBuilder()
         .setOpType(operation)
         .addAllInput(List.of(inputs))
         .addOutput(output);
   }
 
-  private static ValueInfoProto.Builder batchOf(String name, TensorProto.DataType type, int width) {
+  static ValueInfoProto.Builder batchOf(String name, TensorProto.DataType type, int width) {
     ValueInfoProto.Builder value = ValueInfoProto.newBuilder().setName(name);
     var tensor = value.getTypeBuilder().getTensorTypeBuilder().setElemType(type.getNumber());
     tensor.getShapeBuilder().addDimBuilder().setDimParam("batch");
@@ -81,11 +81,11 @@ final class Models {
     return value;
   }
 
-  private static OrtSession open(GraphProto.Builder graph) throws OrtException {
+  static OrtSession open(GraphProto.Builder graph) throws OrtException {
     ModelProto model =
         ModelProto.newBuilder()
-            .setIrVersion(7)
-            .addOpsetImport(OperatorSetIdProto.newBuilder().setVersion(13))
+            .setIrVersion(8)
+            .addOpsetImport(OperatorSetIdProto.newBuilder().setVersion(16))
             .setGraph(graph.setName("test"))
             .build();
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
