@@ -4,39 +4,43 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.lwjgl.vulkan.VkDevice;
 
-/// All that Cistern asks of one `VkDevice`. Handles are Vulkan's, and 0 is none. Thread-safe, but
-/// each handle is under Vulkan's rules. Any method may throw [VulkanException].
+/// The calls that Cistern makes on one `VkDevice`, as an interface so that tests can model a GPU.
+///
+/// Handles are Vulkan's own, and 0 is `VK_NULL_HANDLE`. Thread-safe, as long as the caller follows
+/// Vulkan's rules for synchronising each handle. Any method may throw [VulkanException].
 interface Driver extends AutoCloseable {
   /// A `VkMemoryType`.
   record Type(int flags, int heap) {}
 
-  /// The limits that bear on memory.
+  /// The device limits that affect memory.
   ///
   /// @param offsetAlignment what the offset of any descriptor must be a multiple of
   /// @param granularityBytes `bufferImageGranularity`
   /// @param atomBytes `nonCoherentAtomSize`
   record Limits(
-      long mostAllocations,
-      long largestAllocationBytes,
+      long maxAllocations,
+      long maxAllocationBytes,
       long offsetAlignment,
       long granularityBytes,
       long atomBytes) {}
 
-  record Facts(
+  /// The properties of a device that never change.
+  record Properties(
       String name, List<Type> types, List<Long> heapBytes, Limits limits, boolean hasAddresses) {}
 
-  /// What `VK_EXT_memory_budget` says of a heap. Both are unsigned, and some drivers get them
-  /// wrong.
-  record Room(long budgetBytes, long usedBytes) {}
+  /// A heap's budget and usage, from `VK_EXT_memory_budget`. Both numbers are unsigned, and some
+  /// drivers report wrong ones.
+  record HeapBudget(long budgetBytes, long usedBytes) {}
 
-  /// A `VkBuffer` or a `VkImage`.
-  record Target(long handle, boolean isImage) {
-    static Target buffer(long handle) {
-      return new Target(handle, false);
+  /// A `VkBuffer` or a `VkImage` that memory can be bound to.
+  record BindTarget(long handle, boolean isImage) {
+    static BindTarget buffer(long handle) {
+      return new BindTarget(handle, false);
     }
   }
 
-  record Needs(
+  /// `VkMemoryRequirements` and `VkMemoryDedicatedRequirements` together.
+  record Requirements(
       long byteSize,
       long byteAlignment,
       int typeMask,
@@ -44,19 +48,19 @@ interface Driver extends AutoCloseable {
       boolean requiresDedicated) {}
 
   /// A `VkFence`, or a value of a timeline `VkSemaphore`.
-  record Point(long handle, boolean isTimeline, long value) {}
+  record SyncPoint(long handle, boolean isTimeline, long value) {}
 
-  Facts facts();
+  Properties properties();
 
-  List<Lane> lanes();
+  List<DriverQueue> queues();
 
   VkDevice device();
 
-  /// Returns null without the extension.
-  @Nullable Room roomIn(int heap);
+  /// Returns null if the device lacks `VK_EXT_memory_budget`.
+  @Nullable HeapBudget budgetOf(int heap);
 
   /// Returns 0 if there is no room.
-  long allocateMemory(int type, long byteSize, @Nullable Target dedicatedTo);
+  long allocateMemory(int type, long byteSize, @Nullable BindTarget dedicatedTo);
 
   void freeMemory(long memory);
 
@@ -65,13 +69,13 @@ interface Driver extends AutoCloseable {
 
   void destroyBuffer(long buffer);
 
-  Needs needsOf(Target target);
+  Requirements requirementsOf(BindTarget target);
 
-  void bind(Target target, long memory, long offset);
+  void bind(BindTarget target, long memory, long offset);
 
   long deviceAddressOf(long buffer);
 
-  /// Maps all of the memory, once at a time.
+  /// Maps the whole allocation, which must not be mapped already, and returns its host address.
   long map(long memory);
 
   void unmap(long memory);
@@ -80,10 +84,10 @@ interface Driver extends AutoCloseable {
 
   void invalidate(long memory, long offset, long byteSize);
 
-  /// Tells whether a point is reached within the time.
-  boolean reaches(Point point, long nanos);
+  /// Waits up to `timeoutNanos` for a sync point, and returns whether it was reached.
+  boolean await(SyncPoint point, long timeoutNanos);
 
-  /// Waits for the lanes, and destroys all that is Cistern's own.
+  /// Waits for the work on every queue, and then destroys the objects that Cistern created.
   @Override
   void close();
 }

@@ -6,8 +6,10 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/// A device's only way to take `VkDeviceMemory`. Whichever pool asks, it keeps to the number of
-/// allocations, and to each heap's size and budget, none of which a driver need enforce.
+/// Allocates and counts all `VkDeviceMemory` of one device, for every pool. Thread-safe.
+///
+/// This class enforces the device's maximum number of allocations and each heap's size and budget,
+/// because Vulkan does not require a driver to enforce them.
 final class Heaps {
   private final Driver driver;
   private final String name;
@@ -19,27 +21,31 @@ final class Heaps {
   Heaps(Driver driver, String name) {
     this.driver = driver;
     this.name = name;
-    heldBytes = new long[driver.facts().heapBytes().size()];
+    heldBytes = new long[driver.properties().heapBytes().size()];
   }
 
   long byteSizeOf(int heap) {
-    return driver.facts().heapBytes().get(heap);
+    return driver.properties().heapBytes().get(heap);
   }
 
-  /// Returns 0 if there is no room, having told `excuse` why. The lock is held over the driver's
-  /// call, so that the next caller sees this memory in the heap's usage.
+  /// Returns a new `VkDeviceMemory`. If there is no room, passes the reason to `onFailure` and
+  /// returns 0.
+  ///
+  /// The lock is held during the driver call, so that the next caller sees this allocation in the
+  /// heap's usage.
   synchronized long allocate(
       MemoryType type,
       long byteSize,
-      Driver.@Nullable Target dedicatedTo,
-      Consumer<String> excuse) {
+      Driver.@Nullable BindTarget dedicatedTo,
+      Consumer<String> onFailure) {
     requireOpen();
-    String obstacle = obstacleTo(type.heap(), byteSize);
-    long memory = obstacle == null ? driver.allocateMemory(type.index(), byteSize, dedicatedTo) : 0;
+    String exceededLimit = exceededLimit(type.heap(), byteSize);
+    long memory =
+        exceededLimit == null ? driver.allocateMemory(type.index(), byteSize, dedicatedTo) : 0;
     if (memory == 0) {
-      excuse.accept(
-          obstacle != null
-              ? obstacle
+      onFailure.accept(
+          exceededLimit != null
+              ? exceededLimit
               : "the driver of %s has no more to give from heap %d".formatted(name, type.heap()));
       return 0;
     }
@@ -56,24 +62,28 @@ final class Heaps {
     }
   }
 
-  /// As [#allocate], for memory that the application owns.
-  synchronized long borrow(long memory, Consumer<String> excuse) {
+  /// Marks memory that the application owns as in use, and returns it. If it is in use already,
+  /// passes the reason to `onFailure` and returns 0.
+  synchronized long borrow(long memory, Consumer<String> onFailure) {
     requireOpen();
     if (!borrowed.add(memory)) {
-      excuse.accept("wrapped memory is one block, which is in use");
+      onFailure.accept("wrapped memory is one block, which is in use");
       return 0;
     }
     return memory;
   }
 
-  /// Gives out nothing more, provided that no more than `ownAllocations` are out.
-  synchronized void close(int ownAllocations) {
+  /// Refuses all further allocations.
+  ///
+  /// @param stagingAllocations how many allocations the device itself holds
+  /// @throws IllegalStateException if any other allocation is outstanding; this then stays open
+  synchronized void close(int stagingAllocations) {
     requireOpen();
-    long held = allocations + borrowed.size() - ownAllocations;
-    if (held > 0) {
+    long outstanding = allocations + borrowed.size() - stagingAllocations;
+    if (outstanding > 0) {
       throw new IllegalStateException(
           "%s stays open, because pools hold %d of its allocations. Close them and their buffers first."
-              .formatted(name, held));
+              .formatted(name, outstanding));
     }
     isClosed = true;
   }
@@ -84,20 +94,20 @@ final class Heaps {
     }
   }
 
-  private @Nullable String obstacleTo(int heap, long byteSize) {
-    long mostAllocations = driver.facts().limits().mostAllocations();
-    if (allocations >= mostAllocations) {
-      return "%s has all the %d allocations that its driver allows"
-          .formatted(name, mostAllocations);
+  /// Returns the limit that an allocation would exceed, in words, or null if there is none.
+  private @Nullable String exceededLimit(int heap, long byteSize) {
+    long maxAllocations = driver.properties().limits().maxAllocations();
+    if (allocations >= maxAllocations) {
+      return "%s has all the %d allocations that its driver allows".formatted(name, maxAllocations);
     }
     long budgetBytes = byteSizeOf(heap);
     long usedBytes = heldBytes[heap];
-    Driver.Room room = driver.roomIn(heap);
-    if (room != null) {
+    Driver.HeapBudget reported = driver.budgetOf(heap);
+    if (reported != null) {
       // Drivers have reported budgets of 0 and of 16 EiB, and usages that lag.
       budgetBytes =
-          room.budgetBytes() > 0 ? Math.min(budgetBytes, room.budgetBytes()) : budgetBytes;
-      usedBytes = Math.max(usedBytes, room.usedBytes());
+          reported.budgetBytes() > 0 ? Math.min(budgetBytes, reported.budgetBytes()) : budgetBytes;
+      usedBytes = Math.max(usedBytes, reported.usedBytes());
     }
     return byteSize <= budgetBytes - usedBytes
         ? null

@@ -40,8 +40,8 @@ import org.lwjgl.vulkan.VkQueueFamilyProperties;
 
 /// Finds Vulkan, and opens a device for a program that has none of its own.
 final class Loader {
-  private static final String CREATE = "vkCreateInstance";
-  private static final String LIST = "vkEnumeratePhysicalDevices";
+  private static final String CREATE_INSTANCE = "vkCreateInstance";
+  private static final String ENUMERATE_DEVICES = "vkEnumeratePhysicalDevices";
 
   private Loader() {}
 
@@ -56,17 +56,17 @@ final class Loader {
       String message =
           "LWJGL's native library could not be loaded. Add org.lwjgl:lwjgl with this system's"
               + " natives classifier, and see that java.io.tmpdir can be written.";
-      throw (VulkanException) unavailable(CREATE, message).initCause(absent);
+      throw (VulkanException) unavailable(CREATE_INSTANCE, message).initCause(absent);
     }
     try {
       if (VK.getInstanceVersionSupported() < VK_API_VERSION_1_1) {
-        throw unavailable(CREATE, "The Vulkan loader is older than 1.1. Update it.");
+        throw unavailable(CREATE_INSTANCE, "The Vulkan loader is older than 1.1. Update it.");
       }
     } catch (LinkageError absent) {
       String message =
           "The Vulkan loader could not be loaded. Install it: it is libvulkan1 on Debian and Ubuntu,"
               + " vulkan-loader on Fedora, and part of the GPU's driver on Windows.";
-      throw (VulkanException) unavailable(CREATE, message).initCause(absent);
+      throw (VulkanException) unavailable(CREATE_INSTANCE, message).initCause(absent);
     }
   }
 
@@ -78,85 +78,87 @@ final class Loader {
               .sType$Default()
               .pEngineName(scratch.UTF8("Cistern"))
               .apiVersion(Math.min(VK.getInstanceVersionSupported(), VK_API_VERSION_1_3));
-      var wanted =
-          VkInstanceCreateInfo.calloc(scratch).sType$Default().pApplicationInfo(application);
-      PointerBuffer made = scratch.mallocPointer(1);
-      int result = vkCreateInstance(wanted, null, made);
+      var info = VkInstanceCreateInfo.calloc(scratch).sType$Default().pApplicationInfo(application);
+      PointerBuffer out = scratch.mallocPointer(1);
+      int result = vkCreateInstance(info, null, out);
       if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
-        throw noDevice(CREATE);
+        throw noDevice(CREATE_INSTANCE);
       }
-      check(result, CREATE);
-      return new VkInstance(made.get(0), wanted);
+      check(result, CREATE_INSTANCE);
+      return new VkInstance(out.get(0), info);
     }
   }
 
-  /// Returns at least one.
+  /// Returns the instance's devices, and throws if there is none.
   static List<VkPhysicalDevice> devicesOf(VkInstance instance) {
     try (Scratch scratch = Scratch.open()) {
       IntBuffer count = scratch.callocInt(1);
       int result = vkEnumeratePhysicalDevices(instance, count, null);
       if (result == VK_ERROR_INITIALIZATION_FAILED || (result == VK_SUCCESS && count.get(0) == 0)) {
-        throw noDevice(LIST);
+        throw noDevice(ENUMERATE_DEVICES);
       }
-      check(result, LIST);
+      check(result, ENUMERATE_DEVICES);
       PointerBuffer handles = scratch.mallocPointer(count.get(0));
-      check(vkEnumeratePhysicalDevices(instance, count, handles), LIST);
+      check(vkEnumeratePhysicalDevices(instance, count, handles), ENUMERATE_DEVICES);
       return IntStream.range(0, count.get(0))
           .mapToObj(index -> new VkPhysicalDevice(handles.get(index), instance))
           .toList();
     }
   }
 
-  /// Opens a device with one compute queue, so that programs are ordered alike on every GPU.
-  /// `afterClose` is run once it is destroyed, which may be before this throws.
+  /// Opens a device with a single compute queue, so that a program's work is ordered the same way
+  /// on every GPU.
+  ///
+  /// @param afterClose runs once the device is destroyed, and also if this method throws
   static VulkanDevice open(VkInstance instance, int ordinal, Runnable afterClose) {
     Runnable undo = afterClose;
     LwjglDriver driver;
     try (Scratch scratch = Scratch.open()) {
       VkPhysicalDevice physical = choose(instance, ordinal);
       VkDeviceQueueCreateInfo.Buffer queues = computeQueues(physical, ordinal, scratch);
-      var wanted = VkDeviceCreateInfo.calloc(scratch).sType$Default().pQueueCreateInfos(queues);
+      var info = VkDeviceCreateInfo.calloc(scratch).sType$Default().pQueueCreateInfos(queues);
       var features = VkPhysicalDeviceVulkan12Features.calloc(scratch).sType$Default();
       if (instance.getCapabilities().Vulkan12
           && PhysicalDevices.infoOf(physical, ordinal).version >= VK_API_VERSION_1_2) {
-        var offered = VkPhysicalDeviceVulkan12Features.calloc(scratch).sType$Default();
+        var supported = VkPhysicalDeviceVulkan12Features.calloc(scratch).sType$Default();
         vkGetPhysicalDeviceFeatures2(
-            physical, VkPhysicalDeviceFeatures2.calloc(scratch).sType$Default().pNext(offered));
-        wanted.pNext(
+            physical, VkPhysicalDeviceFeatures2.calloc(scratch).sType$Default().pNext(supported));
+        info.pNext(
             features
-                .timelineSemaphore(offered.timelineSemaphore())
-                .bufferDeviceAddress(offered.bufferDeviceAddress()));
+                .timelineSemaphore(supported.timelineSemaphore())
+                .bufferDeviceAddress(supported.bufferDeviceAddress()));
       }
-      PointerBuffer made = scratch.mallocPointer(1);
-      check(vkCreateDevice(physical, wanted, null, made), "vkCreateDevice");
-      VkDevice device = new VkDevice(made.get(0), physical, wanted);
+      PointerBuffer out = scratch.mallocPointer(1);
+      check(vkCreateDevice(physical, info, null, out), "vkCreateDevice");
+      VkDevice device = new VkDevice(out.get(0), physical, info);
       undo =
           () -> {
             int _ = vkDeviceWaitIdle(device);
             vkDestroyDevice(device, null);
             afterClose.run();
           };
-      var given = List.of(queueOf(device, queues.queueFamilyIndex(), made));
-      driver = new LwjglDriver(device, given, features.bufferDeviceAddress(), undo);
+      var queueInfos = List.of(queueOf(device, queues.queueFamilyIndex(), out));
+      driver = new LwjglDriver(device, queueInfos, features.bufferDeviceAddress(), undo);
     } catch (RuntimeException | Error fault) {
       undo.run();
       throw fault;
     }
-    return VulkanDevice.on(driver, "vulkan:" + ordinal);
+    return VulkanDevice.create(driver, "vulkan:" + ordinal);
   }
 
   private static VkPhysicalDevice choose(VkInstance instance, int ordinal) {
     List<VkPhysicalDevice> all = devicesOf(instance);
     if (ordinal >= all.size()) {
       throw unavailable(
-          LIST,
+          ENUMERATE_DEVICES,
           "There is no vulkan:%d. The last device is vulkan:%d."
               .formatted(ordinal, all.size() - 1));
     }
     VulkanDeviceInfo info = PhysicalDevices.infoOf(all.get(ordinal), ordinal);
     if (info.version < VK_API_VERSION_1_1) {
       throw unavailable(
-          LIST, "Cistern needs Vulkan 1.1, and " + info + " is older. Update its driver.");
+          ENUMERATE_DEVICES,
+          "Cistern needs Vulkan 1.1, and " + info + " is older. Update its driver.");
     }
     return all.get(ordinal);
   }
@@ -175,13 +177,13 @@ final class Loader {
             .pQueuePriorities(scratch.floats(1));
       }
     }
-    throw unavailable(LIST, "vulkan:" + ordinal + " has no compute queue. Choose another device.");
+    throw unavailable(
+        ENUMERATE_DEVICES, "vulkan:" + ordinal + " has no compute queue. Choose another device.");
   }
 
-  private static LwjglDriver.GivenQueue queueOf(VkDevice device, int family, PointerBuffer made) {
-    vkGetDeviceQueue(device, family, 0, made);
-    return new LwjglDriver.GivenQueue(
-        new VkQueue(made.get(0), device), family, new ReentrantLock());
+  private static LwjglDriver.QueueInfo queueOf(VkDevice device, int family, PointerBuffer out) {
+    vkGetDeviceQueue(device, family, 0, out);
+    return new LwjglDriver.QueueInfo(new VkQueue(out.get(0), device), family, new ReentrantLock());
   }
 
   private static VulkanException noDevice(String call) {

@@ -47,40 +47,41 @@ import org.lwjgl.vulkan.VkMemoryRequirements2;
 import org.lwjgl.vulkan.VkQueue;
 import org.lwjgl.vulkan.VkSemaphoreWaitInfo;
 
-/// A real `VkDevice`.
+/// The [Driver] of a real `VkDevice`, through LWJGL.
 final class LwjglDriver implements Driver {
-  record GivenQueue(VkQueue queue, int family, Lock lock) {}
+  record QueueInfo(VkQueue queue, int family, Lock lock) {}
 
   private final VkDevice device;
-  private final Facts facts;
+  private final Properties properties;
   private final boolean hasBudgets;
-  private final Gate gate = new Gate();
-  private final List<LwjglLane> lanes;
+  private final CloseGuard closeGuard = new CloseGuard();
+  private final List<LwjglQueue> queues;
   private final int[] families;
   private final Runnable afterClose;
 
-  LwjglDriver(VkDevice device, List<GivenQueue> queues, boolean hasAddresses, Runnable afterClose) {
+  LwjglDriver(
+      VkDevice device, List<QueueInfo> queueInfos, boolean hasAddresses, Runnable afterClose) {
     this.device = device;
     this.afterClose = afterClose;
-    facts =
-        PhysicalDevices.factsOf(
+    properties =
+        PhysicalDevices.propertiesOf(
             device.getPhysicalDevice(), device.getCapabilities().Vulkan13, hasAddresses);
     hasBudgets = PhysicalDevices.hasBudgets(device.getPhysicalDevice());
-    lanes =
-        queues.stream()
-            .map(given -> new LwjglLane(given.queue(), given.family(), given.lock(), gate))
+    queues =
+        queueInfos.stream()
+            .map(info -> new LwjglQueue(info.queue(), info.family(), info.lock(), closeGuard))
             .toList();
-    families = queues.stream().mapToInt(GivenQueue::family).distinct().toArray();
+    families = queueInfos.stream().mapToInt(QueueInfo::family).distinct().toArray();
   }
 
   @Override
-  public Facts facts() {
-    return facts;
+  public Properties properties() {
+    return properties;
   }
 
   @Override
-  public List<Lane> lanes() {
-    return List.copyOf(lanes);
+  public List<DriverQueue> queues() {
+    return List.copyOf(queues);
   }
 
   @Override
@@ -89,32 +90,32 @@ final class LwjglDriver implements Driver {
   }
 
   @Override
-  public @Nullable Room roomIn(int heap) {
-    return hasBudgets ? PhysicalDevices.roomIn(device.getPhysicalDevice(), heap) : null;
+  public @Nullable HeapBudget budgetOf(int heap) {
+    return hasBudgets ? PhysicalDevices.budgetOf(device.getPhysicalDevice(), heap) : null;
   }
 
   @Override
-  public long allocateMemory(int type, long byteSize, @Nullable Target dedicatedTo) {
+  public long allocateMemory(int type, long byteSize, @Nullable BindTarget dedicatedTo) {
     try (Scratch scratch = Scratch.open()) {
-      var wanted =
+      var info =
           VkMemoryAllocateInfo.calloc(scratch)
               .sType$Default()
               .memoryTypeIndex(type)
               .allocationSize(byteSize);
       if (dedicatedTo != null) {
-        var only = VkMemoryDedicatedAllocateInfo.calloc(scratch).sType$Default();
+        var dedicated = VkMemoryDedicatedAllocateInfo.calloc(scratch).sType$Default();
         long handle = dedicatedTo.handle();
-        wanted.pNext(dedicatedTo.isImage() ? only.image(handle) : only.buffer(handle));
+        info.pNext(dedicatedTo.isImage() ? dedicated.image(handle) : dedicated.buffer(handle));
       }
-      if (facts.hasAddresses()) {
-        wanted.pNext(
+      if (properties.hasAddresses()) {
+        info.pNext(
             VkMemoryAllocateFlagsInfo.calloc(scratch)
                 .sType$Default()
                 .flags(VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT));
       }
-      LongBuffer made = scratch.mallocLong(1);
-      int result = vkAllocateMemory(device, wanted, null, made);
-      return hadRoom(result, "vkAllocateMemory") ? made.get(0) : 0;
+      LongBuffer out = scratch.mallocLong(1);
+      int result = vkAllocateMemory(device, info, null, out);
+      return hadRoom(result, "vkAllocateMemory") ? out.get(0) : 0;
     }
   }
 
@@ -126,18 +127,15 @@ final class LwjglDriver implements Driver {
   @Override
   public long createBuffer(long byteSize, int usageFlags) {
     try (Scratch scratch = Scratch.open()) {
-      var wanted =
+      var info =
           VkBufferCreateInfo.calloc(scratch).sType$Default().size(byteSize).usage(usageFlags);
       if (families.length > 1) {
-        wanted
-            .sharingMode(VK_SHARING_MODE_CONCURRENT)
+        info.sharingMode(VK_SHARING_MODE_CONCURRENT)
             .queueFamilyIndexCount(families.length)
             .pQueueFamilyIndices(scratch.ints(families));
       }
-      LongBuffer made = scratch.mallocLong(1);
-      return hadRoom(vkCreateBuffer(device, wanted, null, made), "vkCreateBuffer")
-          ? made.get(0)
-          : 0;
+      LongBuffer out = scratch.mallocLong(1);
+      return hadRoom(vkCreateBuffer(device, info, null, out), "vkCreateBuffer") ? out.get(0) : 0;
     }
   }
 
@@ -147,30 +145,30 @@ final class LwjglDriver implements Driver {
   }
 
   @Override
-  public Needs needsOf(Target target) {
-    try (Gate.Pass _ = gate.pass();
+  public Requirements requirementsOf(BindTarget target) {
+    try (CloseGuard.Permit _ = closeGuard.acquire();
         Scratch scratch = Scratch.open()) {
       var dedication = VkMemoryDedicatedRequirements.calloc(scratch).sType$Default();
-      var answer = VkMemoryRequirements2.calloc(scratch).sType$Default().pNext(dedication);
+      var result = VkMemoryRequirements2.calloc(scratch).sType$Default().pNext(dedication);
       if (target.isImage()) {
         var image = VkImageMemoryRequirementsInfo2.calloc(scratch).sType$Default();
-        vkGetImageMemoryRequirements2(device, image.image(target.handle()), answer);
+        vkGetImageMemoryRequirements2(device, image.image(target.handle()), result);
       } else {
         var buffer = VkBufferMemoryRequirementsInfo2.calloc(scratch).sType$Default();
-        vkGetBufferMemoryRequirements2(device, buffer.buffer(target.handle()), answer);
+        vkGetBufferMemoryRequirements2(device, buffer.buffer(target.handle()), result);
       }
-      VkMemoryRequirements needs = answer.memoryRequirements();
-      return new Needs(
-          needs.size(),
-          needs.alignment(),
-          needs.memoryTypeBits(),
+      VkMemoryRequirements requirements = result.memoryRequirements();
+      return new Requirements(
+          requirements.size(),
+          requirements.alignment(),
+          requirements.memoryTypeBits(),
           dedication.prefersDedicatedAllocation(),
           dedication.requiresDedicatedAllocation());
     }
   }
 
   @Override
-  public void bind(Target target, long memory, long offset) {
+  public void bind(BindTarget target, long memory, long offset) {
     if (target.isImage()) {
       check(vkBindImageMemory(device, target.handle(), memory, offset), "vkBindImageMemory");
     } else {
@@ -181,10 +179,10 @@ final class LwjglDriver implements Driver {
   @Override
   public long deviceAddressOf(long buffer) {
     try (Scratch scratch = Scratch.open()) {
-      var asked = VkBufferDeviceAddressInfo.calloc(scratch).sType$Default().buffer(buffer);
+      var info = VkBufferDeviceAddressInfo.calloc(scratch).sType$Default().buffer(buffer);
       return device.getCapabilities().Vulkan12
-          ? vkGetBufferDeviceAddress(device, asked)
-          : KHRBufferDeviceAddress.vkGetBufferDeviceAddressKHR(device, asked);
+          ? vkGetBufferDeviceAddress(device, info)
+          : KHRBufferDeviceAddress.vkGetBufferDeviceAddressKHR(device, info);
     }
   }
 
@@ -221,14 +219,15 @@ final class LwjglDriver implements Driver {
   }
 
   @Override
-  public boolean reaches(Point point, long nanos) {
-    try (Gate.Pass _ = gate.pass();
+  public boolean await(SyncPoint point, long timeoutNanos) {
+    try (CloseGuard.Permit _ = closeGuard.acquire();
         Scratch scratch = Scratch.open()) {
       LongBuffer handle = scratch.longs(point.handle());
       if (!point.isTimeline()) {
-        return check(vkWaitForFences(device, handle, true, nanos), "vkWaitForFences") == VK_SUCCESS;
+        return check(vkWaitForFences(device, handle, true, timeoutNanos), "vkWaitForFences")
+            == VK_SUCCESS;
       }
-      var wanted =
+      var info =
           VkSemaphoreWaitInfo.calloc(scratch)
               .sType$Default()
               .semaphoreCount(1)
@@ -236,23 +235,24 @@ final class LwjglDriver implements Driver {
               .pValues(scratch.longs(point.value()));
       int result =
           device.getCapabilities().Vulkan12
-              ? vkWaitSemaphores(device, wanted, nanos)
-              : KHRTimelineSemaphore.vkWaitSemaphoresKHR(device, wanted, nanos);
+              ? vkWaitSemaphores(device, info, timeoutNanos)
+              : KHRTimelineSemaphore.vkWaitSemaphoresKHR(device, info, timeoutNanos);
       return check(result, "vkWaitSemaphores") == VK_SUCCESS;
     }
   }
 
   @Override
   public void close() {
-    gate.shut();
-    lanes.forEach(LwjglLane::close);
+    closeGuard.close();
+    queues.forEach(LwjglQueue::close);
     afterClose.run();
   }
 
-  /// Staging memory that a failed wait held up may be freed after the device is gone.
+  /// Skips `call` if the device is closed. A failed wait can leave staging memory pending, and that
+  /// memory is then freed after the device has been destroyed.
   private void unlessClosed(Runnable call) {
-    try (Gate.Pass pass = gate.tryPass()) {
-      if (pass != null) {
+    try (CloseGuard.Permit permit = closeGuard.tryAcquire()) {
+      if (permit != null) {
         call.run();
       }
     }
@@ -267,6 +267,7 @@ final class LwjglDriver implements Driver {
         .size(byteSize);
   }
 
+  /// Returns false if the driver ran out of memory or objects, and throws for any other error.
   private static boolean hadRoom(int result, String call) {
     return result != VK_ERROR_OUT_OF_DEVICE_MEMORY
         && result != VK_ERROR_OUT_OF_HOST_MEMORY

@@ -24,31 +24,34 @@ import java.util.Map;
 
 /// A memory type, and the `VkBuffer` that spans each of its blocks.
 ///
-/// @param usageFlags all that such a buffer can be used for, or 0 if there can be none
-/// @param byteAlignment what every buffer that is cut from a block is aligned and rounded to
-/// @param slackBytes what the driver adds to the size of such a buffer
-/// @param unitBytes what the driver rounds that to
+/// @param usageFlags every usage that the spanning buffer has, or 0 if this type allows no buffers
+/// @param byteAlignment the alignment and size granularity of the buffers that are cut from a block
+/// @param paddingBytes what the driver adds to the spanning buffer's size in its requirements
+/// @param granularityBytes the multiple to which the driver rounds the padded size
 record MemoryType(
     int index,
     int flags,
     int heap,
     int usageFlags,
     long byteAlignment,
-    long slackBytes,
-    long unitBytes) {
-  static final int TRANSFERS = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    long paddingBytes,
+    long granularityBytes) {
+  static final int TRANSFER_USAGE =
+      VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
 
-  /// Types with any other flag are protected, lazy, slow or tied to a feature.
-  private static final int PLAIN_FLAGS =
+  /// Cistern skips types with any other flag: they are protected, lazily allocated, slow, or need a
+  /// device feature.
+  private static final int SUPPORTED_FLAGS =
       VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
           | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
           | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
           | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-  /// If a type allows only some usages together, the earlier ones here win.
+  /// In order of priority: if a type cannot have all these usages together, it keeps the earlier
+  /// ones.
   private static final List<Integer> USAGES =
       List.of(
-          TRANSFERS,
+          TRANSFER_USAGE,
           VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
           VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
           VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
@@ -61,15 +64,15 @@ record MemoryType(
   /// A multiple of any alignment that a driver asks of a buffer.
   private static final long PROBE_BYTES = 1L << 20;
 
-  private static final long LEAST_ALIGNMENT = 256;
+  private static final long MIN_ALIGNMENT_BYTES = 256;
 
-  /// Returns the types that Cistern uses. What a buffer needs depends only on its usage, so a few
-  /// that are made now answer for every later one.
+  /// Returns the types that Cistern uses. A buffer's memory requirements depend only on its usage,
+  /// so a few probe buffers give the requirements of every later buffer.
   static List<MemoryType> probe(Driver driver) {
-    Map<Integer, Driver.Needs> probes = new HashMap<>();
+    Map<Integer, Driver.Requirements> probes = new HashMap<>();
     List<MemoryType> types = new ArrayList<>();
-    for (int index = 0; index < driver.facts().types().size(); index++) {
-      if ((driver.facts().types().get(index).flags() & ~PLAIN_FLAGS) == 0) {
+    for (int index = 0; index < driver.properties().types().size(); index++) {
+      if ((driver.properties().types().get(index).flags() & ~SUPPORTED_FLAGS) == 0) {
         types.add(probe(driver, index, probes));
       }
     }
@@ -87,48 +90,51 @@ record MemoryType(
 
   /// Returns the size of the memory of a block.
   long allocationBytes(long byteSize) {
-    return Bytes.alignUp(bufferBytes(byteSize) + slackBytes, unitBytes);
+    return Bytes.alignUp(bufferBytes(byteSize) + paddingBytes, granularityBytes);
   }
 
   /// Returns the largest block whose memory is at most `allocationBytes`.
   long largestBlockIn(long allocationBytes) {
-    return ((allocationBytes & -unitBytes) - slackBytes) & -byteAlignment;
+    return ((allocationBytes & -granularityBytes) - paddingBytes) & -byteAlignment;
   }
 
-  private static MemoryType probe(Driver driver, int index, Map<Integer, Driver.Needs> probes) {
-    Driver.Type type = driver.facts().types().get(index);
-    Driver.Limits limits = driver.facts().limits();
+  private static MemoryType probe(
+      Driver driver, int index, Map<Integer, Driver.Requirements> probes) {
+    Driver.Type type = driver.properties().types().get(index);
+    Driver.Limits limits = driver.properties().limits();
     int usageFlags = 0;
-    Driver.Needs needs = new Driver.Needs(PROBE_BYTES, 1, 0, false, false);
+    Driver.Requirements requirements = new Driver.Requirements(PROBE_BYTES, 1, 0, false, false);
     for (int usage : USAGES) {
-      if (usage != VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT || driver.facts().hasAddresses()) {
-        Driver.Needs wider =
-            probes.computeIfAbsent(usageFlags | usage | TRANSFERS, flags -> needsOf(driver, flags));
+      if (usage != VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+          || driver.properties().hasAddresses()) {
+        Driver.Requirements wider =
+            probes.computeIfAbsent(
+                usageFlags | usage | TRANSFER_USAGE, flags -> requirementsOf(driver, flags));
         if ((wider.typeMask() & (1 << index)) != 0) {
           usageFlags |= usage;
-          needs = wider;
+          requirements = wider;
         }
       }
     }
     long alignment =
-        Math.max(LEAST_ALIGNMENT, Math.max(limits.offsetAlignment(), limits.atomBytes()));
+        Math.max(MIN_ALIGNMENT_BYTES, Math.max(limits.offsetAlignment(), limits.atomBytes()));
     return new MemoryType(
         index,
         type.flags(),
         type.heap(),
         usageFlags,
         alignment,
-        needs.byteSize() - PROBE_BYTES,
-        needs.byteAlignment());
+        requirements.byteSize() - PROBE_BYTES,
+        requirements.byteAlignment());
   }
 
-  private static Driver.Needs needsOf(Driver driver, int usageFlags) {
+  private static Driver.Requirements requirementsOf(Driver driver, int usageFlags) {
     long buffer = driver.createBuffer(PROBE_BYTES, usageFlags);
     if (buffer == 0) {
       throw VulkanException.of(VK_ERROR_OUT_OF_HOST_MEMORY, "vkCreateBuffer");
     }
     try {
-      return driver.needsOf(Driver.Target.buffer(buffer));
+      return driver.requirementsOf(Driver.BindTarget.buffer(buffer));
     } finally {
       driver.destroyBuffer(buffer);
     }

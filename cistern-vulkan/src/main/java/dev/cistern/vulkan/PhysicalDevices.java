@@ -25,7 +25,7 @@ import org.lwjgl.vulkan.VkPhysicalDeviceMemoryProperties2;
 import org.lwjgl.vulkan.VkPhysicalDeviceProperties;
 import org.lwjgl.vulkan.VkPhysicalDeviceProperties2;
 
-/// Reads what a `VkPhysicalDevice` says of itself.
+/// Queries the properties of a `VkPhysicalDevice`.
 final class PhysicalDevices {
   private PhysicalDevices() {}
 
@@ -43,8 +43,11 @@ final class PhysicalDevices {
     }
   }
 
-  /// `hasVersion13` is of the `VkDevice`, which may have less than its hardware.
-  static Driver.Facts factsOf(
+  /// Reads the properties that affect memory.
+  ///
+  /// @param hasVersion13 whether the `VkDevice` was created with Vulkan 1.3; the hardware may
+  ///   support a newer version than the device has
+  static Driver.Properties propertiesOf(
       VkPhysicalDevice physical, boolean hasVersion13, boolean hasAddresses) {
     try (Scratch scratch = Scratch.open()) {
       var allocations = VkPhysicalDeviceMaintenance3Properties.calloc(scratch).sType$Default();
@@ -52,7 +55,7 @@ final class PhysicalDevices {
       var all = VkPhysicalDeviceProperties2.calloc(scratch).sType$Default().pNext(allocations);
       vkGetPhysicalDeviceProperties2(physical, hasVersion13 ? all.pNext(buffers) : all);
       VkPhysicalDeviceLimits limits = all.properties().limits();
-      long largestBytes =
+      long maxAllocationBytes =
           LongStream.of(allocations.maxMemoryAllocationSize(), buffers.maxBufferSize())
               .filter(bytes -> bytes > 0)
               .min()
@@ -68,13 +71,13 @@ final class PhysicalDevices {
           memory.memoryTypes().stream()
               .map(type -> new Driver.Type(type.propertyFlags(), type.heapIndex()))
               .toList();
-      return new Driver.Facts(
+      return new Driver.Properties(
           all.properties().deviceNameString(),
           types,
           memory.memoryHeaps().stream().map(VkMemoryHeap::size).toList(),
           new Driver.Limits(
               Integer.toUnsignedLong(limits.maxMemoryAllocationCount()),
-              largestBytes,
+              maxAllocationBytes,
               offsetAlignment,
               limits.bufferImageGranularity(),
               limits.nonCoherentAtomSize()),
@@ -82,7 +85,8 @@ final class PhysicalDevices {
     }
   }
 
-  /// An extension that only extends a physical device's queries need not be enabled to be used.
+  /// Tells whether `VK_EXT_memory_budget` is supported. It need not be enabled on the device,
+  /// because it only extends queries of the physical device.
   static boolean hasBudgets(VkPhysicalDevice physical) {
     String call = "vkEnumerateDeviceExtensionProperties";
     try (Scratch scratch = Scratch.open()) {
@@ -96,13 +100,13 @@ final class PhysicalDevices {
     }
   }
 
-  static Driver.Room roomIn(VkPhysicalDevice physical, int heap) {
+  static Driver.HeapBudget budgetOf(VkPhysicalDevice physical, int heap) {
     try (Scratch scratch = Scratch.open()) {
       var budgets = VkPhysicalDeviceMemoryBudgetPropertiesEXT.calloc(scratch).sType$Default();
       vkGetPhysicalDeviceMemoryProperties2(
           physical,
           VkPhysicalDeviceMemoryProperties2.calloc(scratch).sType$Default().pNext(budgets));
-      return new Driver.Room(budgets.heapBudget(heap), budgets.heapUsage(heap));
+      return new Driver.HeapBudget(budgets.heapBudget(heap), budgets.heapUsage(heap));
     }
   }
 

@@ -15,8 +15,8 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/// An allocator's pools: one for each kind of memory that was asked for, each under its heap's
-/// budget. Thread-safe.
+/// The pools of a [VulkanAllocator]. Each kind of memory gets a pool on first use, under the budget
+/// of its heap. Thread-safe.
 final class Pools {
   /// A pool, and the heap that it draws on.
   record Member(MemoryPool pool, int heap) {}
@@ -24,19 +24,20 @@ final class Pools {
   final List<Budget> heapBudgets;
 
   private final String name;
-  private final Budget whole;
+  private final Budget totalBudget;
   private final Consumer<MemoryPool.Builder> settings;
-  private final Meter meter = new Meter();
+  private final PeakTracker peakTracker = new PeakTracker();
   private final Map<VulkanMemory, Member> members = new LinkedHashMap<>();
   private boolean isClosed;
 
-  Pools(VulkanDevice device, Budget whole, Consumer<MemoryPool.Builder> settings) {
-    this.whole = whole;
+  Pools(VulkanDevice device, Budget totalBudget, Consumer<MemoryPool.Builder> settings) {
+    this.totalBudget = totalBudget;
     this.settings = settings;
-    name = whole.name();
+    name = totalBudget.name();
     heapBudgets =
-        IntStream.range(0, device.driver.facts().heapBytes().size())
-            .mapToObj(heap -> whole.child(name + " heap " + heap, device.heaps.byteSizeOf(heap)))
+        IntStream.range(0, device.driver.properties().heapBytes().size())
+            .mapToObj(
+                heap -> totalBudget.child(name + " heap " + heap, device.heaps.byteSizeOf(heap)))
             .toList();
   }
 
@@ -54,42 +55,43 @@ final class Pools {
     }
   }
 
-  long trim(Predicate<Member> isAsked) {
+  long trim(Predicate<Member> filter) {
     List<Member> all;
     synchronized (this) {
       requireOpen();
       all = List.copyOf(members.values());
     }
-    return all.stream().filter(isAsked).mapToLong(member -> member.pool().trim()).sum();
+    return all.stream().filter(filter).mapToLong(member -> member.pool().trim()).sum();
   }
 
   String dump() {
-    return everyPool().stream().map(MemoryPool::dump).collect(Collectors.joining("\n"));
+    return allPools().stream().map(MemoryPool::dump).collect(Collectors.joining("\n"));
   }
 
   Stats stats() {
-    List<Stats> each = everyPool().stream().map(MemoryPool::stats).toList();
+    List<Stats> poolStats = allPools().stream().map(MemoryPool::stats).toList();
     return Results.make(
         Stats.class,
         new Figures(
-            sum(each, Stats::liveBytes),
-            sum(each, Stats::liveBuffers),
-            whole.limitBytes(),
-            sum(each, Stats::heldBytes),
-            meter.peakBytes(),
-            sum(each, Stats::cachedBytes),
-            sum(each, Stats::pendingBytes),
-            each.stream().mapToLong(Stats::pageBytes).max().orElse(1),
-            sum(each, Stats::backendCalls)));
+            sum(poolStats, Stats::liveBytes),
+            sum(poolStats, Stats::liveBuffers),
+            totalBudget.limitBytes(),
+            sum(poolStats, Stats::heldBytes),
+            peakTracker.peakBytes(),
+            sum(poolStats, Stats::cachedBytes),
+            sum(poolStats, Stats::pendingBytes),
+            poolStats.stream().mapToLong(Stats::pageBytes).max().orElse(1),
+            sum(poolStats, Stats::backendCalls)));
   }
 
-  /// Closes every pool, and throws the first complaint with the others attached.
+  /// Closes every pool. If several of them throw, one exception is thrown and the others are
+  /// suppressed by it.
   void close() {
     synchronized (this) {
       requireOpen();
       isClosed = true;
     }
-    closeFrom(everyPool(), 0);
+    closeFrom(allPools(), 0);
   }
 
   private static void closeFrom(List<MemoryPool> pools, int first) {
@@ -100,11 +102,12 @@ final class Pools {
     }
   }
 
-  private synchronized List<MemoryPool> everyPool() {
+  private synchronized List<MemoryPool> allPools() {
     return members.values().stream().map(Member::pool).toList();
   }
 
-  /// The driver's budgets and its number of allocations are no `Budget`, so nothing else would ask
+  /// Gives a new pool a reclaimer that trims the other pools. The driver's heap budgets and its
+  /// limit on allocations are not a `Budget`, so when one of them runs out, nothing else would ask
   /// the other pools for their empty blocks.
   private Member newMember(MemoryPool pool, int heap) {
     Member member = new Member(pool, heap);
@@ -113,21 +116,23 @@ final class Pools {
           try {
             return trim(other -> !other.equals(member));
           } catch (IllegalStateException _) {
-            // These pools are closing, and the request may be another's under the same budget.
+            // These pools are closing. The request that needs room may come from another allocator
+            // under the same budget, and must not fail because of that.
             return 0;
           }
         });
     return member;
   }
 
-  /// Guards need a `VkBuffer` to be written through, and room that a dedicated block cannot give.
+  /// Debug mode is turned off where it cannot work: guard bytes are written through a `VkBuffer`,
+  /// and a block that is dedicated to a bind target has no spare room for them.
   private MemoryPool.Builder builderFor(VulkanMemory memory) {
-    MemoryPool.Builder builder = MemoryPool.builder(memory.meteredBy(meter));
+    MemoryPool.Builder builder = MemoryPool.builder(memory.trackedBy(peakTracker));
     settings.accept(builder);
-    if (memory.kind.isForTargets()) {
+    if (memory.kind.isDedicated()) {
       builder.strategy(Strategy.passThrough());
     }
-    if (memory.kind.isForTargets() || memory.type.usageFlags() == 0) {
+    if (memory.kind.isDedicated() || memory.type.usageFlags() == 0) {
       builder.debug(false);
     }
     return builder.name(name + " " + memory.kind).budget(heapBudgets.get(memory.type.heap()));
@@ -139,7 +144,7 @@ final class Pools {
     }
   }
 
-  private static long sum(List<Stats> each, ToLongFunction<Stats> figure) {
-    return each.stream().mapToLong(figure).sum();
+  private static long sum(List<Stats> poolStats, ToLongFunction<Stats> metric) {
+    return poolStats.stream().mapToLong(metric).sum();
   }
 }

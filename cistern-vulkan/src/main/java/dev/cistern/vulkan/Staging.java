@@ -10,22 +10,22 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 
-/// Moves bytes between the host and a `VkBuffer`, piece by piece, on one queue. Thread-safe. Each
-/// method returns the fence of its last piece.
+/// Moves bytes between the host and a `VkBuffer` in chunks, on one queue. Each method returns the
+/// fence of its last chunk. Thread-safe.
 ///
-/// Its memory is taken at the start, because a spill needs it just when the device has no more. It
-/// is the queue's own, so a queue that stalls holds up no other.
+/// The staging memory is allocated up front, because a spill needs it exactly when the device is
+/// full. Each queue has its own, so a stalled queue blocks no other.
 final class Staging implements AutoCloseable {
   private static final long TOTAL_BYTES = 4L << 20;
-  private static final long PIECE_BYTES = 1L << 20;
+  private static final long CHUNK_BYTES = 1L << 20;
   private static final int WORD_BYTES = Integer.BYTES;
 
   private final VulkanQueue queue;
-  private final MemoryPool pieces;
+  private final MemoryPool chunks;
 
   Staging(VulkanQueue queue, MemoryResource memory) {
     this.queue = queue;
-    pieces =
+    chunks =
         MemoryPool.builder(memory)
             .name("staging for " + queue)
             .limit(TOTAL_BYTES)
@@ -35,87 +35,90 @@ final class Staging implements AutoCloseable {
             .build();
   }
 
-  /// The device fills only whole words, so the bytes before and after them are copied.
+  /// `vkCmdFillBuffer` fills only whole words, so the bytes before the first and after the last
+  /// whole word are copied from staging memory.
   Fence fill(long buffer, long offset, long byteSize, byte value) {
     long end = offset + byteSize;
     long wordsStart = Math.min(end, (offset + WORD_BYTES - 1) & -WORD_BYTES);
     long wordsEnd = Math.max(wordsStart, end & -WORD_BYTES);
-    List<Lane.Transfer> steps = new ArrayList<>();
+    List<DriverQueue.Transfer> transfers = new ArrayList<>();
     if (wordsEnd > wordsStart) {
       int word = Byte.toUnsignedInt(value) * 0x01010101;
-      steps.add(new Lane.Fill(buffer, wordsStart, wordsEnd - wordsStart, word));
+      transfers.add(new DriverQueue.Fill(buffer, wordsStart, wordsEnd - wordsStart, word));
     }
     if (wordsEnd - wordsStart == byteSize) {
-      return queue.submit(steps);
+      return queue.submit(transfers);
     }
-    try (MemoryBuffer piece = take(WORD_BYTES)) {
-      piece.fill(value);
+    try (MemoryBuffer chunk = allocateChunk(WORD_BYTES)) {
+      chunk.fill(value);
       if (offset < wordsStart) {
-        steps.add(copyOf(piece, buffer, offset, wordsStart - offset));
+        transfers.add(copyOf(chunk, buffer, offset, wordsStart - offset));
       }
       if (wordsEnd < end) {
-        steps.add(copyOf(piece, buffer, wordsEnd, end - wordsEnd));
+        transfers.add(copyOf(chunk, buffer, wordsEnd, end - wordsEnd));
       }
-      return submit(steps, piece);
+      return submit(transfers, chunk);
     }
   }
 
   Fence upload(MemorySegment source, long buffer, long offset) {
-    Fence last = Waits.DONE;
-    for (long done = 0; done < source.byteSize(); done += PIECE_BYTES) {
+    Fence last = PollingFence.REACHED;
+    for (long done = 0; done < source.byteSize(); done += CHUNK_BYTES) {
       MemorySegment part = partOf(source, done);
-      try (MemoryBuffer piece = take(part.byteSize())) {
-        piece.copyFrom(part);
-        last = submit(List.of(copyOf(piece, buffer, offset + done, part.byteSize())), piece);
+      try (MemoryBuffer chunk = allocateChunk(part.byteSize())) {
+        chunk.copyFrom(part);
+        last = submit(List.of(copyOf(chunk, buffer, offset + done, part.byteSize())), chunk);
       }
     }
     return last;
   }
 
   Fence download(long buffer, long offset, MemorySegment target) {
-    for (long done = 0; done < target.byteSize(); done += PIECE_BYTES) {
+    for (long done = 0; done < target.byteSize(); done += CHUNK_BYTES) {
       MemorySegment part = partOf(target, done);
-      try (MemoryBuffer piece = take(part.byteSize())) {
-        VulkanRange to = Vulkan.rangeOf(piece);
-        Lane.Copy copy =
-            new Lane.Copy(buffer, offset + done, to.buffer(), to.offset(), to.byteSize());
-        submit(List.of(copy), piece).await();
-        try (Lease lease = piece.lease()) {
+      try (MemoryBuffer chunk = allocateChunk(part.byteSize())) {
+        VulkanRange to = Vulkan.rangeOf(chunk);
+        DriverQueue.Copy copy =
+            new DriverQueue.Copy(buffer, offset + done, to.buffer(), to.offset(), to.byteSize());
+        submit(List.of(copy), chunk).await();
+        try (Lease lease = chunk.lease()) {
           part.copyFrom(lease.segment());
         }
       }
     }
-    return Waits.DONE;
+    return PollingFence.REACHED;
   }
 
   @Override
   public void close() {
-    pieces.close();
+    chunks.close();
   }
 
-  /// No thread waits here while it has a piece, so those that others have will come back.
-  private MemoryBuffer take(long byteSize) {
+  /// Allocates a chunk, and waits for the queue while none is free. This cannot deadlock: no thread
+  /// calls this method while it holds a chunk, so every chunk in use will be freed.
+  private MemoryBuffer allocateChunk(long byteSize) {
     while (true) {
-      MemoryBuffer piece = pieces.tryAllocate(byteSize);
-      if (piece != null) {
-        return piece;
+      MemoryBuffer chunk = chunks.tryAllocate(byteSize);
+      if (chunk != null) {
+        return chunk;
       }
       queue.synchronize();
     }
   }
 
-  private Fence submit(List<Lane.Transfer> steps, MemoryBuffer piece) {
-    Fence done = queue.submit(steps);
-    piece.usedOn(() -> done);
+  private Fence submit(List<DriverQueue.Transfer> transfers, MemoryBuffer chunk) {
+    Fence done = queue.submit(transfers);
+    chunk.usedOn(() -> done);
     return done;
   }
 
-  private static Lane.Copy copyOf(MemoryBuffer piece, long buffer, long offset, long byteSize) {
-    VulkanRange from = Vulkan.rangeOf(piece);
-    return new Lane.Copy(from.buffer(), from.offset(), buffer, offset, byteSize);
+  private static DriverQueue.Copy copyOf(
+      MemoryBuffer chunk, long buffer, long offset, long byteSize) {
+    VulkanRange from = Vulkan.rangeOf(chunk);
+    return new DriverQueue.Copy(from.buffer(), from.offset(), buffer, offset, byteSize);
   }
 
   private static MemorySegment partOf(MemorySegment whole, long offset) {
-    return whole.asSlice(offset, Math.min(PIECE_BYTES, whole.byteSize() - offset));
+    return whole.asSlice(offset, Math.min(CHUNK_BYTES, whole.byteSize() - offset));
   }
 }

@@ -39,8 +39,9 @@ public final class Vulkan {
     }
   }
 
-  /// Makes a new `VkDevice` for compute work, which closing the result destroys. It has one queue,
-  /// and timeline semaphores and device addresses if it has Vulkan 1.2 and offers them.
+  /// Creates a `VkDevice` for compute work. Closing the result destroys it. The device has one
+  /// queue, and has timeline semaphores and device addresses if it supports Vulkan 1.2 and offers
+  /// them.
   ///
   /// @throws IllegalArgumentException if `ordinal` is negative
   /// @throws VulkanException if there is no loader, or no such device with Vulkan 1.1
@@ -66,13 +67,15 @@ public final class Vulkan {
   ///
   /// @throws IllegalArgumentException if no type suits it
   public static MemoryResource memory(VulkanDevice device, Purpose purpose) {
-    return device.memories(purpose, VulkanDevice.Holding.BUFFERS).getFirst();
+    return device.rankedMemories(purpose, VulkanDevice.BlockUse.OWN_BUFFERS).getFirst();
   }
 
-  /// Returns a resource of a `VkDeviceMemory` that the caller owns, has not mapped, and frees once
-  /// the pool on it is closed. It is one block, so it serves one pool at a time, under `auto()`,
-  /// `buddy()` or `regions()`. It has leases if its type is host-visible. If the device has
-  /// addresses, it must have been allocated with `VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT`.
+  /// Returns a resource on a `VkDeviceMemory` that the caller owns. The caller must not have mapped
+  /// the memory, and frees it after the pool on it is closed.
+  ///
+  /// The memory is a single block, so it serves one pool at a time, under `auto()`, `buddy()` or
+  /// `regions()`. Its buffers can be leased if the type is host-visible. If the device has
+  /// addresses, the memory must have been allocated with `VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT`.
   ///
   /// @param memoryType the index of its type
   /// @throws IllegalArgumentException if `memory` is `VK_NULL_HANDLE`, `byteSize` is negative, or
@@ -85,14 +88,15 @@ public final class Vulkan {
             VulkanDevice.requireHandle(memory), Bytes.requireNonNegative(byteSize, "The size"));
     boolean isMappable = type.has(VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
     return new VulkanMemory(
-        device, new VulkanMemory.Kind(type, isMappable, false, wrapped), new Meter());
+        device, new VulkanMemory.Kind(type, isMappable, false, wrapped), new PeakTracker());
   }
 
-  /// Returns where a buffer, or a slice of one, is. That holds until its last reference closes.
+  /// Returns the Vulkan handles and the offset of a buffer or a slice. They are valid until the
+  /// buffer's last reference closes.
   ///
   /// @throws IllegalArgumentException if it is not Vulkan's memory
   /// @throws IllegalStateException if it is closed
-  /// @throws UnsupportedOperationException if it was allocated empty, and so is nowhere
+  /// @throws UnsupportedOperationException if it was allocated with size 0, and so has no memory
   public static VulkanRange rangeOf(MemoryBuffer buffer) {
     if (buffer.block() instanceof VulkanBlock block) {
       return new VulkanRange(block, buffer.offset(), buffer.byteSize());

@@ -7,7 +7,7 @@ import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.Budget;
 import dev.cistern.pool.MemoryPool;
-import dev.cistern.vulkan.VulkanDevice.Holding;
+import dev.cistern.vulkan.VulkanDevice.BlockUse;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -28,17 +28,17 @@ public final class VulkanAllocator implements AutoCloseable {
   private final Pools pools;
   private final long dedicatedAboveBytes;
   private final String name;
-  private final Map<Purpose, List<Pools.Member>> routes = new ConcurrentHashMap<>();
+  private final Map<Purpose, List<Pools.Member>> rankedPoolsByPurpose = new ConcurrentHashMap<>();
 
   private VulkanAllocator(Builder builder) {
     device = builder.device;
     dedicatedAboveBytes = builder.dedicatedAboveBytes;
     name = builder.name;
-    Budget whole =
+    Budget totalBudget =
         builder.budget == null
             ? Budget.of(name, builder.limitBytes)
             : builder.budget.child(name, builder.limitBytes);
-    pools = new Pools(device, whole, builder.settings);
+    pools = new Pools(device, totalBudget, builder.settings);
   }
 
   /// Starts to describe an allocator of a device's memory.
@@ -52,30 +52,31 @@ public final class VulkanAllocator implements AutoCloseable {
   public MemoryBuffer allocate(long byteSize, Purpose purpose) {
     MemoryBuffer buffer =
         byteSize <= dedicatedAboveBytes
-            ? routeOf(purpose).getFirst().pool().tryAllocate(byteSize)
+            ? rankedPoolsFor(purpose).getFirst().pool().tryAllocate(byteSize)
             : null;
     return buffer != null ? buffer : allocate(Request.of(byteSize), purpose);
   }
 
   /// Returns the buffer that `request` describes. Its alignment is that of the offset.
   public MemoryBuffer allocate(Request request, Purpose purpose) {
-    List<Pools.Member> route = routeOf(purpose);
+    List<Pools.Member> rankedPools = rankedPoolsFor(purpose);
     boolean isLarge = request.byteSize() > dedicatedAboveBytes && !request.isDedicated();
-    Search search = new Search(pools);
-    for (Pools.Member member : route) {
+    TypeFallback fallback = new TypeFallback(pools);
+    for (Pools.Member member : rankedPools) {
       if (isLarge) {
-        search.add(member, request.dedicated());
+        fallback.add(member, request.dedicated());
       }
-      search.add(member, request);
+      fallback.add(member, request);
     }
-    return search.run();
+    return fallback.allocate();
   }
 
-  /// Gives a `VkBuffer` of the application's its memory. The purpose's usage plays no part. Close
-  /// the result when the buffer is no longer used, and destroy the buffer yourself.
+  /// Allocates memory for the application's own `VkBuffer`, and binds it. The purpose's usage flags
+  /// are ignored. Close the result when the buffer is no longer used, and destroy the buffer
+  /// yourself.
   ///
-  /// The result can be leased if the purpose allows. Fill and copy it with Vulkan's commands on
-  /// your buffer: if the driver wants it dedicated, Cistern has no `VkBuffer` there.
+  /// The result can be leased if the purpose allows. To fill or copy it, use Vulkan's commands on
+  /// your buffer, because Cistern has no `VkBuffer` on memory that is dedicated to yours.
   ///
   /// @throws IllegalArgumentException if `buffer` is `VK_NULL_HANDLE`
   public MemoryBuffer bindBuffer(long buffer, Purpose purpose) {
@@ -86,7 +87,7 @@ public final class VulkanAllocator implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if `options` has a size other than 0, or is zeroed
   public MemoryBuffer bindBuffer(long buffer, Purpose purpose, Request options) {
-    return bind(new Driver.Target(VulkanDevice.requireHandle(buffer), false), purpose, options);
+    return bind(new Driver.BindTarget(VulkanDevice.requireHandle(buffer), false), purpose, options);
   }
 
   /// As [#bindBuffer(long, Purpose)], for a `VkImage` that is neither sparse nor disjoint. It gets
@@ -97,7 +98,7 @@ public final class VulkanAllocator implements AutoCloseable {
 
   /// As [#bindBuffer(long, Purpose, Request)], for a `VkImage`.
   public MemoryBuffer bindImage(long image, Purpose purpose, Request options) {
-    return bind(new Driver.Target(VulkanDevice.requireHandle(image), true), purpose, options);
+    return bind(new Driver.BindTarget(VulkanDevice.requireHandle(image), true), purpose, options);
   }
 
   /// Returns a named quota in the pool of the one type that suits a purpose best. It is an ordinary
@@ -106,7 +107,7 @@ public final class VulkanAllocator implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if `limitBytes` is negative
   public Allocator child(String name, long limitBytes, Purpose purpose) {
-    return routeOf(purpose).getFirst().pool().child(name, limitBytes);
+    return rankedPoolsFor(purpose).getFirst().pool().child(name, limitBytes);
   }
 
   /// Returns the budget that the pools of a heap share. Its limit starts as the heap's size.
@@ -148,28 +149,33 @@ public final class VulkanAllocator implements AutoCloseable {
     return "Vulkan allocator \"" + name + "\"";
   }
 
-  private List<Pools.Member> routeOf(Purpose purpose) {
-    List<Pools.Member> route = routes.get(purpose);
-    if (route == null) {
-      route = membersOf(purpose, Holding.BUFFERS);
-      routes.put(purpose, route);
+  private List<Pools.Member> rankedPoolsFor(Purpose purpose) {
+    List<Pools.Member> rankedPools = rankedPoolsByPurpose.get(purpose);
+    if (rankedPools == null) {
+      rankedPools = membersOf(purpose, BlockUse.OWN_BUFFERS);
+      rankedPoolsByPurpose.put(purpose, rankedPools);
     }
-    return route;
+    return rankedPools;
   }
 
-  private List<Pools.Member> membersOf(Purpose purpose, Holding holding) {
-    return device.memories(purpose, holding).stream().map(pools::of).toList();
+  private List<Pools.Member> membersOf(Purpose purpose, BlockUse blockUse) {
+    return device.rankedMemories(purpose, blockUse).stream().map(pools::of).toList();
   }
 
-  private MemoryBuffer bind(Driver.Target target, Purpose purpose, Request options) {
+  private MemoryBuffer bind(Driver.BindTarget target, Purpose purpose, Request options) {
     if (options.byteSize() != 0 || options.isZeroed()) {
       throw new IllegalArgumentException(
           "The driver gives the size, and Cistern may have no way to zero it: start from Request.of(0).");
     }
-    Driver.Needs needs = device.driver.needsOf(target);
-    Search search =
-        searchFor(target, needs, purpose.typeMask(purpose.typeMask() & needs.typeMask()), options);
-    MemoryBuffer memory = ScopedValue.where(VulkanMemory.DEDICATED_TO, target).call(search::run);
+    Driver.Requirements requirements = device.driver.requirementsOf(target);
+    TypeFallback fallback =
+        fallbackFor(
+            target,
+            requirements,
+            purpose.typeMask(purpose.typeMask() & requirements.typeMask()),
+            options);
+    MemoryBuffer memory =
+        ScopedValue.where(VulkanMemory.DEDICATED_TO, target).call(fallback::allocate);
     try {
       VulkanRange range = Vulkan.rangeOf(memory);
       device.driver.bind(target, range.memory(), range.offset());
@@ -180,27 +186,40 @@ public final class VulkanAllocator implements AutoCloseable {
     }
   }
 
-  private Search searchFor(
-      Driver.Target target, Driver.Needs needs, Purpose purpose, Request options) {
-    boolean mustBeAlone = needs.requiresDedicated() || options.isDedicated();
-    boolean isAlone =
-        mustBeAlone || needs.prefersDedicated() || needs.byteSize() > dedicatedAboveBytes;
-    long unitBytes = target.isImage() ? device.driver.facts().limits().granularityBytes() : 1;
-    long alignment = Math.max(unitBytes, Math.max(needs.byteAlignment(), options.byteAlignment()));
-    Request shared = Request.of(Bytes.alignUp(needs.byteSize(), unitBytes)).aligned(alignment);
-    Request alone = Request.of(needs.byteSize());
-    List<VulkanMemory> beside = device.memories(purpose, Holding.TARGETS);
-    List<VulkanMemory> apart = device.memories(purpose, Holding.ONE_TARGET);
-    Search search = new Search(pools);
-    for (int rank = 0; rank < beside.size(); rank++) {
-      if (isAlone) {
-        search.add(pools.of(apart.get(rank)), options.owner().map(alone::ownedBy).orElse(alone));
+  private TypeFallback fallbackFor(
+      Driver.BindTarget target,
+      Driver.Requirements requirements,
+      Purpose purpose,
+      Request options) {
+    boolean mustBeDedicated = requirements.requiresDedicated() || options.isDedicated();
+    boolean triesDedicated =
+        mustBeDedicated
+            || requirements.prefersDedicated()
+            || requirements.byteSize() > dedicatedAboveBytes;
+    long granularityBytes =
+        target.isImage() ? device.driver.properties().limits().granularityBytes() : 1;
+    long alignment =
+        Math.max(granularityBytes, Math.max(requirements.byteAlignment(), options.byteAlignment()));
+    Request shared =
+        Request.of(Bytes.alignUp(requirements.byteSize(), granularityBytes)).aligned(alignment);
+    Request dedicated = Request.of(requirements.byteSize());
+    List<VulkanMemory> sharedMemories = device.rankedMemories(purpose, BlockUse.SHARED_TARGETS);
+    List<VulkanMemory> dedicatedMemories =
+        device.rankedMemories(purpose, BlockUse.DEDICATED_TARGET);
+    TypeFallback fallback = new TypeFallback(pools);
+    for (int rank = 0; rank < sharedMemories.size(); rank++) {
+      if (triesDedicated) {
+        fallback.add(
+            pools.of(dedicatedMemories.get(rank)),
+            options.owner().map(dedicated::ownedBy).orElse(dedicated));
       }
-      if (!mustBeAlone) {
-        search.add(pools.of(beside.get(rank)), options.owner().map(shared::ownedBy).orElse(shared));
+      if (!mustBeDedicated) {
+        fallback.add(
+            pools.of(sharedMemories.get(rank)),
+            options.owner().map(shared::ownedBy).orElse(shared));
       }
     }
-    return search;
+    return fallback;
   }
 
   /// Describes an allocator. Not thread-safe.

@@ -8,8 +8,10 @@ import dev.cistern.spi.Block;
 
 /// One `VkDeviceMemory`, and the `VkBuffer` that spans it. Thread-safe.
 ///
-/// Vulkan allows one mapping of it at a time, so all of it is mapped when the host first asks for
-/// any part, and stays so until it is freed.
+/// Vulkan allows only one mapping of an allocation at a time. So the whole block is mapped when the
+/// host first asks for any part, and stays mapped until the block is freed.
+///
+/// Memory that is not coherent is flushed and invalidated in atoms of `nonCoherentAtomSize`.
 final class VulkanBlock implements Block {
   final VulkanMemory source;
   final long memory;
@@ -19,13 +21,13 @@ final class VulkanBlock implements Block {
   private final long buffer;
   private final long byteSize;
   private final boolean isCoherent;
-  private final Coverage mapped = new Coverage();
+  private final MappedRanges mapped = new MappedRanges();
   private long hostAddress;
   private long deviceAddress;
   private boolean isFreed;
 
-  /// `buffer` is 0 for memory that is dedicated to a resource of the application's, or of a type
-  /// that only images can have.
+  /// `buffer` is 0 if the memory is dedicated to the application's buffer or image, or if its type
+  /// allows only images.
   VulkanBlock(VulkanMemory source, long memory, long allocationBytes, long buffer, long byteSize) {
     this.source = source;
     this.memory = memory;
@@ -64,7 +66,8 @@ final class VulkanBlock implements Block {
     return deviceAddress;
   }
 
-  /// Atoms that another mapping covers are not invalidated, since that would lose its writes.
+  /// Returns the host address of a range. Atoms that another open mapping covers are not
+  /// invalidated, since that would lose the writes made through that mapping.
   synchronized long map(long offset, long byteSize) {
     requireLive();
     hostAddress = hostAddress != 0 ? hostAddress : driver.map(memory);
@@ -90,18 +93,18 @@ final class VulkanBlock implements Block {
   }
 
   synchronized void flush(long offset, long byteSize) {
-    if (needsUpkeep(byteSize)) {
+    if (needsCacheMaintenance(byteSize)) {
       driver.flush(memory, atomStart(offset), atomEnd(offset + byteSize) - atomStart(offset));
     }
   }
 
   synchronized void invalidate(long offset, long byteSize) {
-    if (needsUpkeep(byteSize)) {
+    if (needsCacheMaintenance(byteSize)) {
       driver.invalidate(memory, atomStart(offset), atomEnd(offset + byteSize) - atomStart(offset));
     }
   }
 
-  synchronized void retire() {
+  synchronized void unmapAndMarkFreed() {
     requireLive();
     isFreed = true;
     if (hostAddress != 0) {
@@ -114,7 +117,7 @@ final class VulkanBlock implements Block {
     return "VkDeviceMemory 0x%x of %s".formatted(memory, source);
   }
 
-  private boolean needsUpkeep(long byteSize) {
+  private boolean needsCacheMaintenance(long byteSize) {
     requireLive();
     return !isCoherent && !mapped.isEmpty() && byteSize > 0;
   }
@@ -126,10 +129,10 @@ final class VulkanBlock implements Block {
   }
 
   private long atomStart(long offset) {
-    return offset & -driver.facts().limits().atomBytes();
+    return offset & -driver.properties().limits().atomBytes();
   }
 
   private long atomEnd(long end) {
-    return Math.min(allocationBytes, Bytes.alignUp(end, driver.facts().limits().atomBytes()));
+    return Math.min(allocationBytes, Bytes.alignUp(end, driver.properties().limits().atomBytes()));
   }
 }

@@ -16,15 +16,16 @@ import org.lwjgl.vulkan.VkQueue;
 
 /// One `VkDevice`: its kinds of memory, and its queues. Thread-safe.
 ///
-/// All its memory together keeps to the driver's number of allocations and each heap's budget, so
-/// make only one of these for a `VkDevice`. Each queue holds 4 MiB for staging, outside any limit.
+/// This object enforces the driver's limit on allocations and each heap's budget across all its
+/// pools, so create only one for a `VkDevice`. Each queue holds 4 MiB for staging, outside any
+/// limit.
 public final class VulkanDevice implements AutoCloseable {
   private static final Purpose STAGING = Purpose.of(Visibility.HOST_ONLY).usageFlags(0);
 
   final Driver driver;
   final Heaps heaps;
 
-  private final Loss loss = new Loss();
+  private final DeviceLostLatch lostLatch = new DeviceLostLatch();
   private final String name;
   private final List<MemoryType> types;
   private final List<VulkanQueue> queues;
@@ -34,20 +35,20 @@ public final class VulkanDevice implements AutoCloseable {
     this.name = name;
     heaps = new Heaps(driver, name);
     types = MemoryType.probe(driver);
-    for (Lane lane : driver.lanes()) {
-      queues.add(newQueue(lane, "queue " + queues.size() + " of " + name));
+    for (DriverQueue driverQueue : driver.queues()) {
+      queues.add(newQueue(driverQueue, "queue " + queues.size() + " of " + name));
     }
     this.queues = List.copyOf(queues);
   }
 
-  /// If this throws, the driver has been closed.
-  static VulkanDevice on(Driver driver, String name) {
-    List<VulkanQueue> made = new ArrayList<>();
+  /// Creates a device that owns `driver`, and closes the driver if that fails.
+  static VulkanDevice create(Driver driver, String name) {
+    List<VulkanQueue> createdQueues = new ArrayList<>();
     try {
-      return new VulkanDevice(driver, name, made);
+      return new VulkanDevice(driver, name, createdQueues);
     } catch (RuntimeException | Error fault) {
       try (driver) {
-        made.forEach(queue -> queue.staging.close());
+        createdQueues.forEach(queue -> queue.staging.close());
       }
       throw fault;
     }
@@ -55,7 +56,7 @@ public final class VulkanDevice implements AutoCloseable {
 
   /// Returns the product's name.
   public String name() {
-    return driver.facts().name();
+    return driver.properties().name();
   }
 
   /// Returns the device itself.
@@ -82,14 +83,16 @@ public final class VulkanDevice implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if it is `VK_NULL_HANDLE`
   public VulkanSignal signalOfFence(long fence) {
-    return new VulkanSignal(driver, loss, new Driver.Point(requireHandle(fence), false, 0));
+    return new VulkanSignal(
+        driver, lostLatch, new Driver.SyncPoint(requireHandle(fence), false, 0));
   }
 
   /// Returns a value of a timeline `VkSemaphore` as something that a buffer can be used on.
   ///
   /// @throws IllegalArgumentException if it is `VK_NULL_HANDLE`
   public VulkanSignal signalOfTimeline(long semaphore, long value) {
-    return new VulkanSignal(driver, loss, new Driver.Point(requireHandle(semaphore), true, value));
+    return new VulkanSignal(
+        driver, lostLatch, new Driver.SyncPoint(requireHandle(semaphore), true, value));
   }
 
   /// Waits for the work on the queues and destroys all that Cistern made, which includes the
@@ -111,23 +114,27 @@ public final class VulkanDevice implements AutoCloseable {
     return name;
   }
 
-  /// What blocks are asked for.
-  enum Holding {
+  /// What a pool's blocks will hold.
+  enum BlockUse {
     /// Cistern's own buffers.
-    BUFFERS,
-    /// The application's buffers and images, beside others.
-    TARGETS,
-    /// One of those each.
-    ONE_TARGET
+    OWN_BUFFERS,
+    /// The application's buffers and images, several to a block.
+    SHARED_TARGETS,
+    /// One of the application's buffers or images, in a dedicated block.
+    DEDICATED_TARGET
   }
 
   /// Returns the kinds of memory that suit a purpose, best first: at least one.
-  List<VulkanMemory> memories(Purpose purpose, Holding holding) {
-    int usageFlags = holding == Holding.BUFFERS ? purpose.usageFlags() | MemoryType.TRANSFERS : 0;
+  List<VulkanMemory> rankedMemories(Purpose purpose, BlockUse blockUse) {
+    int usageFlags =
+        blockUse == BlockUse.OWN_BUFFERS ? purpose.usageFlags() | MemoryType.TRANSFER_USAGE : 0;
     boolean isMappable = purpose.visibility() != Visibility.DEVICE_ONLY;
-    return TypeChoice.rank(types, purpose, usageFlags).stream()
-        .map(type -> new VulkanMemory.Kind(type, isMappable, holding == Holding.ONE_TARGET, null))
-        .map(kind -> new VulkanMemory(this, kind, new Meter()))
+    return TypeRanking.rank(types, purpose, usageFlags).stream()
+        .map(
+            type ->
+                new VulkanMemory.Kind(
+                    type, isMappable, blockUse == BlockUse.DEDICATED_TARGET, null))
+        .map(kind -> new VulkanMemory(this, kind, new PeakTracker()))
         .toList();
   }
 
@@ -143,8 +150,10 @@ public final class VulkanDevice implements AutoCloseable {
     return queue instanceof VulkanQueue && queues.contains(queue);
   }
 
-  /// Runs a transfer on `queue` if that is this device's. Otherwise it follows the work on `queue`,
-  /// and is done when this returns.
+  /// Submits a transfer to `queue` if that is one of this device's queues, and does not wait.
+  ///
+  /// Otherwise waits for the work on `queue`, if there is one, runs the transfer on this device's
+  /// last queue, and waits for the transfer too.
   void transfer(@Nullable DeviceQueue queue, Function<VulkanQueue, Fence> work) {
     if (queue instanceof VulkanQueue own && owns(own)) {
       work.apply(own).close();
@@ -157,7 +166,8 @@ public final class VulkanDevice implements AutoCloseable {
     try {
       done = work.apply(queues.getLast());
     } finally {
-      // The pieces that went before a fault must not outlive the call either.
+      // After a fault, wait for the chunks that were already submitted, so that none runs after
+      // this call has returned.
       (done != null ? done : queues.getLast().fence()).await();
     }
   }
@@ -169,22 +179,22 @@ public final class VulkanDevice implements AutoCloseable {
     return handle;
   }
 
-  private VulkanQueue newQueue(Lane lane, String queueName) {
-    List<VulkanMemory> choices = memories(STAGING, Holding.BUFFERS);
+  private VulkanQueue newQueue(DriverQueue driverQueue, String queueName) {
+    List<VulkanMemory> choices = rankedMemories(STAGING, BlockUse.OWN_BUFFERS);
     for (VulkanMemory memory : choices.subList(0, choices.size() - 1)) {
       try {
-        return new VulkanQueue(lane, loss, queueName, memory);
+        return new VulkanQueue(driverQueue, lostLatch, queueName, memory);
       } catch (MemoryExhaustedException _) {
         // The next type may be on another heap.
       }
     }
-    return new VulkanQueue(lane, loss, queueName, choices.getLast());
+    return new VulkanQueue(driverQueue, lostLatch, queueName, choices.getLast());
   }
 
   /// Describes a `VkDevice` of the application's. Not thread-safe.
   public static final class Builder {
     private final VkDevice device;
-    private final List<LwjglDriver.GivenQueue> queues = new ArrayList<>();
+    private final List<LwjglDriver.QueueInfo> queues = new ArrayList<>();
     private boolean hasAddresses;
 
     Builder(VkDevice device) {
@@ -204,10 +214,10 @@ public final class VulkanDevice implements AutoCloseable {
       if (!queue.getDevice().equals(device)) {
         throw new IllegalArgumentException("This queue is another device's.");
       }
-      if (queues.stream().anyMatch(given -> given.queue().equals(queue))) {
+      if (queues.stream().anyMatch(info -> info.queue().equals(queue))) {
         throw new IllegalArgumentException("This queue has been added already.");
       }
-      queues.add(new LwjglDriver.GivenQueue(queue, family, lock));
+      queues.add(new LwjglDriver.QueueInfo(queue, family, lock));
       return this;
     }
 
@@ -227,7 +237,7 @@ public final class VulkanDevice implements AutoCloseable {
             "Cistern copies and waits on a queue: add one with queue().");
       }
       Driver driver = new LwjglDriver(device, List.copyOf(queues), hasAddresses, () -> {});
-      return on(driver, driver.facts().name());
+      return create(driver, driver.properties().name());
     }
   }
 }

@@ -22,7 +22,7 @@ public final class VulkanException extends RuntimeException {
     this.errorCode = errorCode;
   }
 
-  /// Returns a result that is no error.
+  /// Throws if a `VkResult` is an error, and otherwise returns it.
   static int check(int result, String call) {
     if (result < 0) {
       throw of(result, call);
@@ -73,7 +73,7 @@ public final class VulkanException extends RuntimeException {
     return nameOf(errorCode);
   }
 
-  boolean isLoss() {
+  boolean isDeviceLost() {
     return errorCode == VK_ERROR_DEVICE_LOST;
   }
 }

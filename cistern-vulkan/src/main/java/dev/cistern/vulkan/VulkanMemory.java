@@ -9,24 +9,24 @@ import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/// One memory type of one device, for the host or not.
+/// One memory type of one device as a resource, with or without host access.
 ///
-/// The host does a transfer itself if it can touch the memory and was given none of the device's
-/// queues. Otherwise the device does.
+/// The host does a fill or a copy itself if it can map the memory and the caller named none of the
+/// device's queues. Otherwise the device does the transfer.
 final class VulkanMemory implements MemoryResource {
-  /// The resource that the current thread's next dedicated block is for. A pool passes only a size
-  /// to its resource, and calls it on the thread that asked.
-  static final ScopedValue<Driver.Target> DEDICATED_TO = ScopedValue.newInstance();
+  /// The buffer or image to which the current thread's next block is dedicated. A pool passes only
+  /// a size to its resource, but calls the resource on the requesting thread, so a scoped value can
+  /// carry the target.
+  static final ScopedValue<Driver.BindTarget> DEDICATED_TO = ScopedValue.newInstance();
 
-  /// @param isForTargets whether each block is dedicated to [#DEDICATED_TO], and has no buffer
-  record Kind(
-      MemoryType type, boolean isMappable, boolean isForTargets, @Nullable Wrapped wrapped) {
+  /// @param isDedicated whether each block is dedicated to [#DEDICATED_TO], and has no buffer
+  record Kind(MemoryType type, boolean isMappable, boolean isDedicated, @Nullable Wrapped wrapped) {
     @Override
     public String toString() {
       return "type "
           + type.index()
           + (isMappable ? "" : ", device only")
-          + (isForTargets ? ", dedicated" : "");
+          + (isDedicated ? ", dedicated" : "");
     }
   }
 
@@ -36,44 +36,45 @@ final class VulkanMemory implements MemoryResource {
   final VulkanDevice device;
   final MemoryType type;
   final Kind kind;
-  private final Meter meter;
-  private volatile @Nullable String lastExcuse;
+  private final PeakTracker peakTracker;
+  private volatile @Nullable String lastFailureReason;
 
-  VulkanMemory(VulkanDevice device, Kind kind, Meter meter) {
-    this.meter = meter;
+  VulkanMemory(VulkanDevice device, Kind kind, PeakTracker peakTracker) {
+    this.peakTracker = peakTracker;
     this.device = device;
     this.kind = kind;
     type = kind.type();
   }
 
-  /// Returns an equal resource whose blocks `meter` counts.
-  VulkanMemory meteredBy(Meter meter) {
-    return new VulkanMemory(device, kind, meter);
+  /// Returns an equal resource that reports its blocks to `peakTracker`.
+  VulkanMemory trackedBy(PeakTracker peakTracker) {
+    return new VulkanMemory(device, kind, peakTracker);
   }
 
   @Override
   public @Nullable Block allocate(long byteSize, long byteAlignment) {
     if (byteSize > largestBlockBytes()) {
-      lastExcuse = this + " has no block so large";
+      lastFailureReason = this + " has no block so large";
       return null;
     }
     long allocationBytes = footprintBytes(byteSize, byteAlignment);
-    Driver.Target target = kind.isForTargets() ? DEDICATED_TO.get() : null;
+    Driver.BindTarget target = kind.isDedicated() ? DEDICATED_TO.get() : null;
     Wrapped wrapped = kind.wrapped();
     long memory =
         wrapped == null
-            ? device.heaps.allocate(type, allocationBytes, target, why -> lastExcuse = why)
-            : device.heaps.borrow(wrapped.memory(), why -> lastExcuse = why);
+            ? device.heaps.allocate(
+                type, allocationBytes, target, reason -> lastFailureReason = reason)
+            : device.heaps.borrow(wrapped.memory(), reason -> lastFailureReason = reason);
     if (memory == 0) {
       return null;
     }
     VulkanBlock block = null;
     try {
       boolean isSpanned = target == null && type.usageFlags() != 0;
-      long buffer = isSpanned ? spanningBuffer(memory, byteSize) : 0;
+      long buffer = isSpanned ? createSpanningBuffer(memory, byteSize) : 0;
       if (!isSpanned || buffer != 0) {
         block = new VulkanBlock(this, memory, allocationBytes, buffer, byteSize);
-        meter.add(allocationBytes);
+        peakTracker.add(allocationBytes);
       }
       return block;
     } finally {
@@ -88,12 +89,12 @@ final class VulkanMemory implements MemoryResource {
     if (!(block instanceof VulkanBlock own && own.source.equals(this))) {
       throw new IllegalArgumentException("Not a block of " + this + ": " + block);
     }
-    own.retire();
+    own.unmapAndMarkFreed();
     if (own.hasBuffer()) {
       device.driver.destroyBuffer(own.buffer());
     }
     device.heaps.free(type, own.memory, own.allocationBytes);
-    own.source.meter.add(-own.allocationBytes);
+    own.source.peakTracker.add(-own.allocationBytes);
   }
 
   @Override
@@ -129,20 +130,20 @@ final class VulkanMemory implements MemoryResource {
 
   @Override
   public long largestBlockBytes() {
-    long mostBytes =
-        Math.min(capacityBytes(), device.driver.facts().limits().largestAllocationBytes());
-    return kind.isForTargets() ? mostBytes : Math.max(0, type.largestBlockIn(mostBytes));
+    long maxBytes =
+        Math.min(capacityBytes(), device.driver.properties().limits().maxAllocationBytes());
+    return kind.isDedicated() ? maxBytes : Math.max(0, type.largestBlockIn(maxBytes));
   }
 
   @Override
   public long footprintBytes(long byteSize, long byteAlignment) {
-    return kind.isForTargets() ? byteSize : type.allocationBytes(byteSize);
+    return kind.isDedicated() ? byteSize : type.allocationBytes(byteSize);
   }
 
   @Override
   public String describeShortage() {
-    String excuse = lastExcuse;
-    return excuse != null ? excuse : MemoryResource.super.describeShortage();
+    String reason = lastFailureReason;
+    return reason != null ? reason : MemoryResource.super.describeShortage();
   }
 
   @Override
@@ -160,18 +161,22 @@ final class VulkanMemory implements MemoryResource {
   @Override
   public void fill(
       Block block, long offset, long byteSize, byte value, @Nullable DeviceQueue queue) {
-    if (isForHost(block, queue)) {
+    if (transfersOnHost(block, queue)) {
       MemoryResource.super.fill(block, offset, byteSize, value, queue);
     } else {
       long buffer = ((VulkanBlock) block).buffer();
       writeOnDevice(
-          block, offset, byteSize, queue, on -> on.staging.fill(buffer, offset, byteSize, value));
+          block,
+          offset,
+          byteSize,
+          queue,
+          chosen -> chosen.staging.fill(buffer, offset, byteSize, value));
     }
   }
 
   @Override
   public boolean canCopy(Block source, Block target) {
-    return isOfDevice(source) && isOfDevice(target);
+    return hasBufferOnThisDevice(source) && hasBufferOnThisDevice(target);
   }
 
   @Override
@@ -184,20 +189,20 @@ final class VulkanMemory implements MemoryResource {
       @Nullable DeviceQueue queue) {
     VulkanBlock from = (VulkanBlock) source;
     VulkanBlock to = (VulkanBlock) target;
-    if (from.source.isForHost(from, queue) && isForHost(to, queue)) {
+    if (from.source.transfersOnHost(from, queue) && transfersOnHost(to, queue)) {
       MemoryResource.super.copy(source, sourceOffset, target, targetOffset, byteSize, queue);
     } else {
-      Lane.Copy copy =
-          new Lane.Copy(from.buffer(), sourceOffset, to.buffer(), targetOffset, byteSize);
+      DriverQueue.Copy copy =
+          new DriverQueue.Copy(from.buffer(), sourceOffset, to.buffer(), targetOffset, byteSize);
       from.flush(sourceOffset, byteSize);
-      writeOnDevice(to, targetOffset, byteSize, queue, on -> on.submit(List.of(copy)));
+      writeOnDevice(to, targetOffset, byteSize, queue, chosen -> chosen.submit(List.of(copy)));
     }
   }
 
   @Override
   public void upload(
       MemorySegment source, Block target, long targetOffset, @Nullable DeviceQueue queue) {
-    if (isForHost(target, queue)) {
+    if (transfersOnHost(target, queue)) {
       MemoryResource.super.upload(source, target, targetOffset, queue);
     } else {
       long buffer = ((VulkanBlock) target).buffer();
@@ -206,7 +211,7 @@ final class VulkanMemory implements MemoryResource {
           targetOffset,
           source.byteSize(),
           queue,
-          on -> on.staging.upload(source, buffer, targetOffset));
+          chosen -> chosen.staging.upload(source, buffer, targetOffset));
     }
   }
 
@@ -217,7 +222,7 @@ final class VulkanMemory implements MemoryResource {
       MemoryResource.super.download(source, sourceOffset, target, queue);
     } else {
       long buffer = ((VulkanBlock) source).buffer();
-      device.transfer(queue, on -> on.staging.download(buffer, sourceOffset, target));
+      device.transfer(queue, chosen -> chosen.staging.download(buffer, sourceOffset, target));
     }
   }
 
@@ -238,7 +243,9 @@ final class VulkanMemory implements MemoryResource {
     return 31 * device.hashCode() + kind.hashCode();
   }
 
-  /// Keeps open leases in step, as far as can be done without waiting for a queued transfer.
+  /// Runs a device write, and keeps open leases on non-coherent memory consistent with it: flushes
+  /// the range before, and invalidates it afterwards. A write on one of the device's own queues is
+  /// not waited for, so the range cannot be invalidated in that case.
   private void writeOnDevice(
       Block block,
       long offset,
@@ -253,25 +260,25 @@ final class VulkanMemory implements MemoryResource {
     }
   }
 
-  private boolean isForHost(Block block, @Nullable DeviceQueue queue) {
+  private boolean transfersOnHost(Block block, @Nullable DeviceQueue queue) {
     return kind.isMappable() && !(device.owns(queue) && ((VulkanBlock) block).hasBuffer());
   }
 
-  private boolean isOfDevice(Block block) {
+  private boolean hasBufferOnThisDevice(Block block) {
     return block instanceof VulkanBlock own && own.source.device.equals(device) && own.hasBuffer();
   }
 
-  /// Returns 0 if there is no room.
-  private long spanningBuffer(long memory, long byteSize) {
+  /// Creates the `VkBuffer` that spans a block, and binds it. Returns 0 if there is no room.
+  private long createSpanningBuffer(long memory, long byteSize) {
     Driver driver = device.driver;
     long buffer = driver.createBuffer(type.bufferBytes(byteSize), type.usageFlags());
     if (buffer == 0) {
-      lastExcuse = "the driver of " + device + " has no room for another VkBuffer";
+      lastFailureReason = "the driver of " + device + " has no room for another VkBuffer";
       return 0;
     }
     try {
-      Driver.Target target = Driver.Target.buffer(buffer);
-      if (driver.needsOf(target).byteSize() > type.allocationBytes(byteSize)) {
+      Driver.BindTarget target = Driver.BindTarget.buffer(buffer);
+      if (driver.requirementsOf(target).byteSize() > type.allocationBytes(byteSize)) {
         throw new IllegalStateException(
             "The driver of %s pads a buffer of %d bytes more than others."
                 .formatted(device, byteSize));

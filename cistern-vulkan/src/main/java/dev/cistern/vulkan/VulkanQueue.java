@@ -12,17 +12,22 @@ import org.lwjgl.vulkan.VkQueue;
 
 /// A `VkQueue`, for `Allocator.on`, `usedOn` and the copies that take a queue. Thread-safe.
 ///
-/// Once its device is closed, its work counts as done, and more throws `IllegalStateException`.
+/// Once the device is closed, this queue's work counts as done, and a further submission throws
+/// `IllegalStateException`.
 public final class VulkanQueue implements DeviceQueue {
   final Staging staging;
-  private final Lane lane;
-  private final Loss loss;
+  private final DriverQueue driverQueue;
+  private final DeviceLostLatch lostLatch;
   private final String name;
   private volatile boolean isFinished;
 
-  VulkanQueue(Lane lane, Loss loss, String name, MemoryResource stagingMemory) {
-    this.lane = lane;
-    this.loss = loss;
+  VulkanQueue(
+      DriverQueue driverQueue,
+      DeviceLostLatch lostLatch,
+      String name,
+      MemoryResource stagingMemory) {
+    this.driverQueue = driverQueue;
+    this.lostLatch = lostLatch;
     this.name = name;
     staging = new Staging(this, stagingMemory);
   }
@@ -35,35 +40,35 @@ public final class VulkanQueue implements DeviceQueue {
   ///
   /// @throws VulkanException if the driver fails
   public Fence submit(Consumer<VkCommandBuffer> recorder) {
-    return fenceOf(lane.submit(Objects.requireNonNull(recorder)));
+    return fenceOf(driverQueue.submit(Objects.requireNonNull(recorder)));
   }
 
   /// Returns the queue itself. Hold [#lock()] for each call on it.
   public VkQueue vkQueue() {
-    return lane.queue();
+    return driverQueue.queue();
   }
 
   /// Returns the index of its family.
   public int family() {
-    return lane.family();
+    return driverQueue.family();
   }
 
   /// Returns the lock that Cistern holds for each call on the queue, which it may make on any
   /// thread that uses or closes a buffer. Call nothing of Cistern's while you hold it.
   public Lock lock() {
-    return lane.lock();
+    return driverQueue.lock();
   }
 
   /// Submits a barrier and a `VkFence`, after which the host sees all that earlier work wrote.
   @Override
   public Fence fence() {
     try {
-      return isFinished ? Waits.DONE : submit(List.of());
+      return isFinished ? PollingFence.REACHED : submit(List.of());
     } catch (VulkanException fault) {
-      if (!loss.noted(fault).isLoss()) {
+      if (!lostLatch.record(fault).isDeviceLost()) {
         throw fault;
       }
-      return loss.fenceOf(_ -> true);
+      return lostLatch.fenceOf(_ -> true);
     }
   }
 
@@ -90,7 +95,7 @@ public final class VulkanQueue implements DeviceQueue {
     try (staging) {
       synchronize();
     } catch (VulkanException fault) {
-      if (!fault.isLoss()) {
+      if (!fault.isDeviceLost()) {
         throw fault;
       }
     } finally {
@@ -98,11 +103,11 @@ public final class VulkanQueue implements DeviceQueue {
     }
   }
 
-  Fence submit(List<Lane.Transfer> transfers) {
-    return fenceOf(lane.submit(transfers));
+  Fence submit(List<DriverQueue.Transfer> transfers) {
+    return fenceOf(driverQueue.submit(transfers));
   }
 
   private Fence fenceOf(long serial) {
-    return loss.fenceOf(nanos -> lane.finishes(serial, nanos));
+    return lostLatch.fenceOf(timeoutNanos -> driverQueue.await(serial, timeoutNanos));
   }
 }

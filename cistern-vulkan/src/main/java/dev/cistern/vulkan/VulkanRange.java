@@ -1,7 +1,7 @@
 package dev.cistern.vulkan;
 
 /// Where a buffer is, in Vulkan's terms. [#buffer()], [#offset()] and [#byteSize()] are the three
-/// fields of a `VkDescriptorBufferInfo`. It is no reference, and keeps nothing alive.
+/// fields of a `VkDescriptorBufferInfo`. A range does not keep its buffer alive.
 public final class VulkanRange {
   private final VulkanBlock block;
   private final long offset;
@@ -18,7 +18,7 @@ public final class VulkanRange {
     return block.memory;
   }
 
-  /// Returns the `VkBuffer` that spans the memory, and that the neighbours share.
+  /// Returns the `VkBuffer` that spans the memory. The other buffers in the block share it.
   ///
   /// @throws UnsupportedOperationException if there is none, as may be for memory that was bound to
   ///   a buffer or an image of the application's
@@ -26,9 +26,10 @@ public final class VulkanRange {
     return block.buffer();
   }
 
-  /// Returns the offset, both in the memory and in the buffer. That of a whole allocation suits any
-  /// descriptor. A slice's does if the slice starts at a multiple of the device's
-  /// `minStorageBufferOffsetAlignment` or its kin, which is never above 256.
+  /// Returns the offset, which is the same in the memory and in the `VkBuffer`. The offset of a
+  /// whole allocation suits any descriptor. A slice's offset does if the slice starts at a multiple
+  /// of the device's alignment for that descriptor, such as `minStorageBufferOffsetAlignment`,
+  /// which is never above 256.
   public long offset() {
     return offset;
   }

@@ -9,16 +9,16 @@ import dev.cistern.spi.Fence;
 /// request that finds the pool full waits for it.
 public final class VulkanSignal implements DeviceQueue, AutoCloseable {
   private final Driver driver;
-  private final Driver.Point point;
-  private final Gate gate = new Gate();
+  private final Driver.SyncPoint point;
+  private final CloseGuard closeGuard = new CloseGuard();
   private final Fence fence;
   private volatile boolean isReached;
   private volatile boolean isClosed;
 
-  VulkanSignal(Driver driver, Loss loss, Driver.Point point) {
+  VulkanSignal(Driver driver, DeviceLostLatch lostLatch, Driver.SyncPoint point) {
     this.driver = driver;
     this.point = point;
-    fence = loss.fenceOf(this::isReachedWithin);
+    fence = lostLatch.fenceOf(this::isReachedWithin);
   }
 
   @Override
@@ -31,7 +31,7 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
     return fence.isReached();
   }
 
-  /// Returns false, since this stands for work that nothing can be put behind.
+  /// Returns false: a signal is not a real queue, so no work can be ordered behind it.
   @Override
   public boolean runsInOrder() {
     return false;
@@ -50,12 +50,12 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
     try {
       fence.await();
     } catch (VulkanException fault) {
-      if (fault.isLoss()) {
-        forget();
+      if (fault.isDeviceLost()) {
+        releaseHandle();
       }
       throw fault;
     }
-    forget();
+    releaseHandle();
   }
 
   @Override
@@ -66,16 +66,18 @@ public final class VulkanSignal implements DeviceQueue, AutoCloseable {
         : "VkFence 0x%x".formatted(point.handle());
   }
 
-  private void forget() {
+  /// Stops using the handle, and waits for the threads that still are, so that the application can
+  /// destroy it.
+  private void releaseHandle() {
     isReached = true;
     isClosed = true;
-    gate.shut();
+    closeGuard.close();
   }
 
-  private boolean isReachedWithin(long nanos) {
+  private boolean isReachedWithin(long timeoutNanos) {
     if (!isReached) {
-      try (Gate.Pass pass = gate.tryPass()) {
-        if (pass != null && driver.reaches(point, nanos)) {
+      try (CloseGuard.Permit permit = closeGuard.tryAcquire()) {
+        if (permit != null && driver.await(point, timeoutNanos)) {
           isReached = true;
         }
       }

@@ -32,14 +32,15 @@ final class BindingTest extends OnFakeGpu {
     Random random = new Random(1);
     for (int step = 0; step < 600; step++) {
       long byteSize = random.nextLong(1, 200_000);
-      var needs =
-          new Driver.Needs(byteSize, 1L << random.nextInt(19), 1 << FakeGpu.VIDEO, false, false);
+      var requirements =
+          new Driver.Requirements(
+              byteSize, 1L << random.nextInt(19), 1 << FakeGpu.VIDEO, false, false);
       int kind = random.nextInt(3);
       MemoryBuffer buffer =
           keep(
               switch (kind) {
-                case 0 -> allocator().bindImage(gpu.newTarget(needs), DEVICE_ONLY);
-                case 1 -> allocator().bindBuffer(gpu.newTarget(needs), DEVICE_ONLY);
+                case 0 -> allocator().bindImage(gpu.newTarget(requirements), DEVICE_ONLY);
+                case 1 -> allocator().bindBuffer(gpu.newTarget(requirements), DEVICE_ONLY);
                 default -> allocator().allocate(byteSize, DEVICE_ONLY);
               });
       VulkanRange range = Vulkan.rangeOf(buffer);
@@ -70,7 +71,7 @@ final class BindingTest extends OnFakeGpu {
   @Test
   void aResourceStaysWithinItsOwnTypesEvenIfNoBufferCanBeThere() {
     long image =
-        gpu.newTarget(new Driver.Needs(1000, 1024, 1 << FakeGpu.IMAGES_ONLY, false, false));
+        gpu.newTarget(new Driver.Requirements(1000, 1024, 1 << FakeGpu.IMAGES_ONLY, false, false));
     MemoryBuffer memory = keep(allocator().bindImage(image, DEVICE_ONLY));
     assertThat(gpu.bindingOf(image).memory().type).isEqualTo(FakeGpu.IMAGES_ONLY);
     assertThatExceptionOfType(UnsupportedOperationException.class)
@@ -88,20 +89,21 @@ final class BindingTest extends OnFakeGpu {
   })
   void memoryIsDedicatedWhenTheDriverOrTheUserOrTheSizeAsks(
       long byteSize, boolean prefers, boolean requires, boolean isAsked, boolean isDedicated) {
-    long image = gpu.newTarget(new Driver.Needs(byteSize, 1024, ANY_TYPE, prefers, requires));
+    long image =
+        gpu.newTarget(new Driver.Requirements(byteSize, 1024, ANY_TYPE, prefers, requires));
     Request options = Request.of(0).ownedBy("texture");
     keep(allocator().bindImage(image, DEVICE_ONLY, isAsked ? options.dedicated() : options));
     assertThat(gpu.bindingOf(image).memory().dedicatedTo)
-        .isEqualTo(isDedicated ? new Driver.Target(image, true) : null);
+        .isEqualTo(isDedicated ? new Driver.BindTarget(image, true) : null);
   }
 
   @Test
   void aMerePreferenceGivesWayWhenAllocationsRunOut() {
-    gpu.mostAllocations = OWN_ALLOCATIONS + 1;
+    gpu.maxAllocations = OWN_ALLOCATIONS + 1;
     long memory = Vulkan.rangeOf(keep(allocator().allocate(100, DEVICE_ONLY))).memory();
     int video = 1 << FakeGpu.VIDEO;
-    long prefers = gpu.newTarget(new Driver.Needs(1000, 256, video, true, false));
-    long requires = gpu.newTarget(new Driver.Needs(1000, 256, video, true, true));
+    long prefers = gpu.newTarget(new Driver.Requirements(1000, 256, video, true, false));
+    long requires = gpu.newTarget(new Driver.Requirements(1000, 256, video, true, true));
     assertThat(Vulkan.rangeOf(keep(allocator().bindBuffer(prefers, DEVICE_ONLY))).memory())
         .isEqualTo(memory);
     assertThrows(
@@ -110,14 +112,14 @@ final class BindingTest extends OnFakeGpu {
 
   @Test
   void dedicatedMemoryThatEndsWithinAnAtomCanBeLeased() {
-    long buffer = gpu.newTarget(new Driver.Needs(1001, 4, ANY_TYPE, true, true));
+    long buffer = gpu.newTarget(new Driver.Requirements(1001, 4, ANY_TYPE, true, true));
     Stamps.check(stamped(keep(allocator().bindBuffer(buffer, DOWNLOAD)), 7), 7);
     assertThat(gpu.bindingOf(buffer).memory().onDevice().get(JAVA_BYTE, 1000)).isEqualTo((byte) 7);
   }
 
   @Test
   void aBindThatFailsOrIsBadlyAskedHoldsNothing() {
-    long buffer = gpu.newTarget(new Driver.Needs(1000, 256, ANY_TYPE, false, false));
+    long buffer = gpu.newTarget(new Driver.Requirements(1000, 256, ANY_TYPE, false, false));
     assertThatIllegalArgumentException().isThrownBy(() -> allocator().bindBuffer(0, UPLOAD));
     for (Request options : List.of(Request.of(1), Request.of(0).zeroed())) {
       assertThatIllegalArgumentException()

@@ -16,7 +16,7 @@ import java.util.List;
 final class FakeAllocation {
   final int type;
   final long byteSize;
-  final Driver.Target dedicatedTo;
+  final Driver.BindTarget dedicatedTo;
 
   private final boolean isCoherent;
   private final List<Block> blocks = new ArrayList<>();
@@ -26,7 +26,7 @@ final class FakeAllocation {
   /** The host's copy as it was when last flushed or invalidated. */
   private MemorySegment clean;
 
-  FakeAllocation(int type, long byteSize, boolean isCoherent, Driver.Target dedicatedTo) {
+  FakeAllocation(int type, long byteSize, boolean isCoherent, Driver.BindTarget dedicatedTo) {
     this.type = type;
     this.byteSize = byteSize;
     this.isCoherent = isCoherent;

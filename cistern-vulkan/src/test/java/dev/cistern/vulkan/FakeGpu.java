@@ -56,8 +56,8 @@ final class FakeGpu implements Driver {
   record Binding(FakeAllocation memory, long offset) {}
 
   List<Long> heapBytes = List.of(8 * GIB, 8 * GIB, 16 * MIB);
-  long mostAllocations = 1 << 20;
-  long largestAllocationBytes = 2 * GIB;
+  long maxAllocations = 1 << 20;
+  long maxAllocationBytes = 2 * GIB;
 
   /** Heaps that are absent here have no VK_EXT_memory_budget. */
   final Map<Integer, Long> budgets = new ConcurrentHashMap<>();
@@ -69,15 +69,15 @@ final class FakeGpu implements Driver {
   final Set<String> full = ConcurrentHashMap.newKeySet();
 
   final Set<String> failing = ConcurrentHashMap.newKeySet();
-  final Set<Point> reached = ConcurrentHashMap.newKeySet();
-  final List<FakeLane> lanes = List.of(new FakeLane(this), new FakeLane(this));
+  final Set<SyncPoint> reached = ConcurrentHashMap.newKeySet();
+  final List<FakeQueue> queues = List.of(new FakeQueue(this), new FakeQueue(this));
   volatile boolean isLost;
 
   /** One flush fails, after so many. */
   final AtomicInteger flushesLeft = new AtomicInteger(-1);
 
   private final Map<Long, FakeAllocation> allocations = new HashMap<>();
-  private final Map<Long, Needs> targets = new HashMap<>();
+  private final Map<Long, Requirements> targets = new HashMap<>();
   private final Map<Long, Long> ownBufferBytes = new HashMap<>();
   private final Map<Long, Binding> bindings = new HashMap<>();
   private long lastHandle;
@@ -91,12 +91,12 @@ final class FakeGpu implements Driver {
   }
 
   VulkanDevice open() {
-    return VulkanDevice.on(this, "fake");
+    return VulkanDevice.create(this, "fake");
   }
 
   /** Returns a buffer or an image of the application's. */
-  synchronized long newTarget(Needs needs) {
-    targets.put(++lastHandle, needs);
+  synchronized long newTarget(Requirements requirements) {
+    targets.put(++lastHandle, requirements);
     return lastHandle;
   }
 
@@ -142,15 +142,15 @@ final class FakeGpu implements Driver {
   }
 
   @Override
-  public Facts facts() {
+  public Properties properties() {
     Limits limits =
-        new Limits(mostAllocations, largestAllocationBytes, 64, GRANULARITY_BYTES, ATOM_BYTES);
-    return new Facts("Fake GPU", TYPES, heapBytes, limits, false);
+        new Limits(maxAllocations, maxAllocationBytes, 64, GRANULARITY_BYTES, ATOM_BYTES);
+    return new Properties("Fake GPU", TYPES, heapBytes, limits, false);
   }
 
   @Override
-  public List<Lane> lanes() {
-    return new ArrayList<>(lanes);
+  public List<DriverQueue> queues() {
+    return new ArrayList<>(queues);
   }
 
   @Override
@@ -159,20 +159,21 @@ final class FakeGpu implements Driver {
   }
 
   @Override
-  public Room roomIn(int heap) {
+  public HeapBudget budgetOf(int heap) {
     Long budgetBytes = budgets.get(heap);
     return budgetBytes == null
         ? null
-        : new Room(budgetBytes, heldIn(heap) + foreignBytes.getOrDefault(heap, 0L));
+        : new HeapBudget(budgetBytes, heldIn(heap) + foreignBytes.getOrDefault(heap, 0L));
   }
 
   @Override
-  public synchronized long allocateMemory(int type, long byteSize, Target dedicatedTo) {
+  public synchronized long allocateMemory(int type, long byteSize, BindTarget dedicatedTo) {
     require(!isClosed && type != SLOW, "a closed device, or a type whose feature is off");
-    require(allocations.size() < mostAllocations, "too many allocations");
+    require(allocations.size() < maxAllocations, "too many allocations");
     require(byteSize <= heapBytes.get(TYPES.get(type).heap()), "more than a heap");
-    require(byteSize > 0 && byteSize <= largestAllocationBytes, "too large an allocation");
-    require(dedicatedTo == null || needsOf(dedicatedTo).byteSize() == byteSize, "a wrong size");
+    require(byteSize > 0 && byteSize <= maxAllocationBytes, "too large an allocation");
+    require(
+        dedicatedTo == null || requirementsOf(dedicatedTo).byteSize() == byteSize, "a wrong size");
     if (full.contains("vkAllocateMemory") || full.contains("type " + type)) {
       return 0;
     }
@@ -197,7 +198,7 @@ final class FakeGpu implements Driver {
     }
     boolean isUniform = (usageFlags & VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT) != 0;
     int mask = ~(1 << IMAGES_ONLY) & ~(isUniform ? 1 << NON_COHERENT : 0);
-    long buffer = newTarget(new Needs((byteSize + 511) & -512, 512, mask, false, false));
+    long buffer = newTarget(new Requirements((byteSize + 511) & -512, 512, mask, false, false));
     ownBufferBytes.put(buffer, byteSize);
     return buffer;
   }
@@ -210,22 +211,22 @@ final class FakeGpu implements Driver {
   }
 
   @Override
-  public synchronized Needs needsOf(Target target) {
+  public synchronized Requirements requirementsOf(BindTarget target) {
     return targets.get(target.handle());
   }
 
   @Override
-  public synchronized void bind(Target target, long memory, long offset) {
+  public synchronized void bind(BindTarget target, long memory, long offset) {
     if (failing.contains(ownBufferBytes.containsKey(target.handle()) ? "own bind" : "bind")) {
       throw VulkanException.of(VK_ERROR_OUT_OF_HOST_MEMORY, "vkBindBufferMemory");
     }
-    Needs needs = needsOf(target);
+    Requirements requirements = requirementsOf(target);
     FakeAllocation in = allocation(memory);
-    require((needs.typeMask() & (1 << in.type)) != 0, "a type that is not allowed");
-    require(offset % needs.byteAlignment() == 0, "a misaligned bind");
-    require(offset + needs.byteSize() <= in.byteSize, "a bind past the end");
+    require((requirements.typeMask() & (1 << in.type)) != 0, "a type that is not allowed");
+    require(offset % requirements.byteAlignment() == 0, "a misaligned bind");
+    require(offset + requirements.byteSize() <= in.byteSize, "a bind past the end");
     require(
-        in.dedicatedTo == null ? !needs.requiresDedicated() : in.dedicatedTo.equals(target),
+        in.dedicatedTo == null ? !requirements.requiresDedicated() : in.dedicatedTo.equals(target),
         "a bind that breaks a dedication");
     require(bindings.put(target.handle(), new Binding(in, offset)) == null, "a second bind");
   }
@@ -261,9 +262,9 @@ final class FakeGpu implements Driver {
   }
 
   @Override
-  public boolean reaches(Point point, long nanos) {
+  public boolean await(SyncPoint point, long timeoutNanos) {
     check("vkWaitForFences");
-    return reached.contains(point) || FakeLane.napFor(nanos);
+    return reached.contains(point) || FakeQueue.timeOutAfter(timeoutNanos);
   }
 
   @Override

@@ -25,7 +25,7 @@ final class LimitsTest extends OnFakeGpu {
 
   @Test
   void smallBuffersOnAHeapOverItsBudgetBreakNeitherTheBytesNorTheCount() {
-    gpu.mostAllocations = 12;
+    gpu.maxAllocations = 12;
     gpu.budgets.put(FakeGpu.VIDEO_HEAP, 64 * MIB);
     keep(allocator().allocate(MIB, DEVICE_ONLY));
     long heldBytes = gpu.heldIn(FakeGpu.VIDEO_HEAP);
@@ -53,7 +53,7 @@ final class LimitsTest extends OnFakeGpu {
 
   @Test
   void theNumberOfAllocationsIsKeptAcrossPoolsAndTheRefusalSaysSo() {
-    gpu.mostAllocations = OWN_ALLOCATIONS + 3;
+    gpu.maxAllocations = OWN_ALLOCATIONS + 3;
     Request dedicated = Request.of(100).dedicated();
     for (Purpose purpose : List.of(VIDEO, UPLOAD, DOWNLOAD)) {
       keep(allocator().allocate(dedicated, purpose));
@@ -66,7 +66,7 @@ final class LimitsTest extends OnFakeGpu {
 
   @Test
   void anEmptyBlockOfAnotherHeapGivesUpItsAllocation() {
-    gpu.mostAllocations = OWN_ALLOCATIONS + 1;
+    gpu.maxAllocations = OWN_ALLOCATIONS + 1;
     allocator().allocate(100, DOWNLOAD).close();
     assertThat(typeOf(keep(allocator().allocate(100, VIDEO)))).isEqualTo(FakeGpu.VIDEO);
   }
@@ -90,7 +90,7 @@ final class LimitsTest extends OnFakeGpu {
 
   @Test
   void noBlockIsAboveTheLargestAllocation() throws InterruptedException {
-    gpu.largestAllocationBytes = GIB + 100;
+    gpu.maxAllocationBytes = GIB + 100;
     keep(allocator().allocate(GIB, VIDEO));
     MemoryExhaustedException refusal =
         assertThrows(MemoryExhaustedException.class, () -> allocator().allocate(GIB + 1, VIDEO));

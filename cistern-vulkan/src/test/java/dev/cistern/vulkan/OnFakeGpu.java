@@ -48,7 +48,7 @@ abstract class OnFakeGpu {
 
   @AfterEach
   final void everythingGoesBack() {
-    gpu.lanes.forEach(lane -> lane.isStalled = false);
+    gpu.queues.forEach(queue -> queue.isStalled = false);
     closeKept();
     if (allocator != null) {
       allocator.close();

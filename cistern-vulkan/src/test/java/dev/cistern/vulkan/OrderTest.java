@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 final class OrderTest extends OnFakeGpu {
   @Test
   void memoryClosedOnABusyQueueIsNotReusedEvenThere() {
-    gpu.lanes.getFirst().isStalled = true;
+    gpu.queues.getFirst().isStalled = true;
     try (Allocator child = allocator().child("task", GIB, DEVICE_ONLY);
         Allocator onQueue = child.on(device().queue())) {
       MemoryBuffer first = onQueue.allocate(1000);
@@ -42,11 +42,11 @@ final class OrderTest extends OnFakeGpu {
   void aQueuedUploadKeepsItsBytesAndAStalledQueueHoldsUpNoOther() {
     MemoryBuffer target = keep(allocator().allocate(3 * MIB, DEVICE_ONLY));
     MemorySegment source = MemorySegment.ofArray(new byte[(int) (3 * MIB)]).fill((byte) 1);
-    gpu.lanes.getFirst().isStalled = true;
+    gpu.queues.getFirst().isStalled = true;
     target.copyFrom(source, device().queue());
     source.fill((byte) 2);
     Stamps.check(stamped(keep(allocator().allocate(9 * MIB + 1, DEVICE_ONLY)), 3), 3);
-    gpu.lanes.getFirst().isStalled = false;
+    gpu.queues.getFirst().isStalled = false;
     Stamps.check(target, 1);
   }
 
@@ -70,7 +70,7 @@ final class OrderTest extends OnFakeGpu {
     Thread.Builder kind = isVirtual ? Thread.ofVirtual() : Thread.ofPlatform().daemon();
     var waiter = Threads.start(kind, () -> allocator().allocate(MIB, window)).parked();
     assertThat(waiter.task().isDone()).isFalse();
-    gpu.reached.add(new Driver.Point(77, true, 5));
+    gpu.reached.add(new Driver.SyncPoint(77, true, 5));
     waiter.result().close();
   }
 
@@ -82,7 +82,7 @@ final class OrderTest extends OnFakeGpu {
     }
     allocator().trim();
     assertThat(allocator().stats().pendingBytes()).isEqualTo(100);
-    gpu.reached.add(new Driver.Point(78, false, 0));
+    gpu.reached.add(new Driver.SyncPoint(78, false, 0));
     signal.close();
     gpu.reached.clear();
     allocator().trim();
@@ -94,7 +94,7 @@ final class OrderTest extends OnFakeGpu {
     try (MemoryBuffer target = allocator().allocate(Request.of(3 * MIB).dedicated(), DEVICE_ONLY)) {
       gpu.flushesLeft.set(2);
       MemorySegment source = MemorySegment.ofArray(new byte[(int) (3 * MIB)]);
-      gpu.lanes.getLast().answersPolls = false;
+      gpu.queues.getLast().answersPolls = false;
       assertThrows(VulkanException.class, () -> target.copyFrom(source));
     }
     // A piece that ran only now would write to freed memory.
@@ -114,7 +114,7 @@ final class OrderTest extends OnFakeGpu {
   void aLossHidesNoLeak() {
     VulkanAllocator allocator = VulkanAllocator.builder(device()).build();
     keep(allocator.allocate(Request.of(100).ownedBy("forgotten"), DEVICE_ONLY));
-    gpu.lanes.getFirst().isStalled = true;
+    gpu.queues.getFirst().isStalled = true;
     try (MemoryBuffer pending = allocator.allocate(100, DEVICE_ONLY)) {
       pending.usedOn(device().queue());
     }
@@ -132,7 +132,7 @@ final class OrderTest extends OnFakeGpu {
     List<MemoryBuffer> all =
         Stream.generate(() -> allocator.allocate(101, DEVICE_ONLY)).limit(6).toList();
     MemoryBuffer buffer = all.getFirst();
-    gpu.lanes.getFirst().isStalled = true;
+    gpu.queues.getFirst().isStalled = true;
     all.forEach(each -> each.fill((byte) 1, device.queue()));
     all.subList(1, 6).forEach(MemoryBuffer::close);
     gpu.isLost = true;

@@ -170,7 +170,7 @@ final class RealDriverTest {
 
   @Test
   void aSliceHasTheDeviceAddressOfItsFirstByte() {
-    assumeTrue(DRIVER.device().driver.facts().hasAddresses());
+    assumeTrue(DRIVER.device().driver.properties().hasAddresses());
     Purpose addressed = DEVICE_ONLY.usageFlags(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT);
     try (VulkanAllocator allocator = VulkanAllocator.builder(DRIVER.device()).build();
         MemoryBuffer buffer = allocator.allocate(1000, addressed);

@@ -78,7 +78,7 @@ final class TypeChoiceTest extends OnFakeGpu {
   @Test
   void anotherTypeIsTakenBeforeAQueueIsWaitedFor() {
     MemoryBuffer whole = allocator().allocate(16 * MIB, UPLOAD);
-    gpu.lanes.getFirst().isStalled = true;
+    gpu.queues.getFirst().isStalled = true;
     whole.usedOn(device().queue());
     whole.close();
     assertThat(typeOf(keep(allocator().allocate(MIB, UPLOAD)))).isEqualTo(FakeGpu.COMBINED);

@@ -8,11 +8,14 @@ import org.lwjgl.vulkan.VkQueue;
 
 /// One `VkQueue` of a [Driver]. Thread-safe.
 ///
-/// Each submission follows all earlier work on the queue and precedes all later work, whoever
-/// submits that, and what it and earlier work wrote can be seen by the host once it is done. Its
-/// serial is higher than every earlier one.
-interface Lane {
-  /// A step that does not touch what another of its submission writes.
+/// A submission runs after all earlier work on the queue and before all later work, including work
+/// that the application submits. Once a submission is done, the host can see what it and the
+/// earlier work wrote.
+///
+/// Each submission returns a serial number, which is higher than every earlier one.
+interface DriverQueue {
+  /// One transfer command. Commands of one submission may overlap in time, so none may touch bytes
+  /// that another writes.
   sealed interface Transfer {}
 
   /// The offset and the size are multiples of 4.
@@ -25,8 +28,8 @@ interface Lane {
 
   long submit(Consumer<VkCommandBuffer> recorder);
 
-  /// Tells whether a submission is done within the time.
-  boolean finishes(long serial, long nanos);
+  /// Waits up to `timeoutNanos` for a submission, and returns whether it is done.
+  boolean await(long serial, long timeoutNanos);
 
   VkQueue queue();
 

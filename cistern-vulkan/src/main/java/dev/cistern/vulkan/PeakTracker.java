@@ -1,7 +1,8 @@
 package dev.cistern.vulkan;
 
-/// The most that some pools have held together, which their own peaks do not tell. Thread-safe.
-final class Meter {
+/// Tracks the peak of the bytes that several pools hold together. The sum of the pools' own peaks
+/// would be too high, since they need not occur at the same time. Thread-safe.
+final class PeakTracker {
   private long heldBytes;
   private long peakBytes;
 

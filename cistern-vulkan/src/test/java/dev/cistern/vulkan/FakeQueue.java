@@ -14,7 +14,7 @@ import org.lwjgl.vulkan.VkQueue;
 /**
  * A queue of the {@link FakeGpu}. It does work as late as it can: when asked whether it is done.
  */
-final class FakeLane implements Lane {
+final class FakeQueue implements DriverQueue {
   private final FakeGpu gpu;
   private final ArrayDeque<List<Transfer>> work = new ArrayDeque<>();
   private long doneSerial;
@@ -24,13 +24,13 @@ final class FakeLane implements Lane {
   /** If not, it works only for one who waits. */
   volatile boolean answersPolls = true;
 
-  FakeLane(FakeGpu gpu) {
+  FakeQueue(FakeGpu gpu) {
     this.gpu = gpu;
   }
 
   /** Stands for a wait that timed out. */
-  static boolean napFor(long nanos) {
-    LockSupport.parkNanos(Math.min(nanos, 1_000_000));
+  static boolean timeOutAfter(long timeoutNanos) {
+    LockSupport.parkNanos(Math.min(timeoutNanos, 1_000_000));
     return false;
   }
 
@@ -48,19 +48,21 @@ final class FakeLane implements Lane {
 
   /** A poll need not report a loss. */
   @Override
-  public boolean finishes(long serial, long nanos) {
-    if (nanos > 0) {
+  public boolean await(long serial, long timeoutNanos) {
+    if (timeoutNanos > 0) {
       gpu.check("vkWaitForFences");
     }
     synchronized (this) {
-      for (; !isStalled && (answersPolls || nanos > 0) && doneSerial < serial; doneSerial++) {
+      for (;
+          !isStalled && (answersPolls || timeoutNanos > 0) && doneSerial < serial;
+          doneSerial++) {
         work.remove().forEach(this::run);
       }
       if (doneSerial >= serial) {
         return true;
       }
     }
-    return napFor(nanos);
+    return timeOutAfter(timeoutNanos);
   }
 
   @Override

@@ -46,19 +46,23 @@ import org.lwjgl.vulkan.VkMemoryBarrier;
 import org.lwjgl.vulkan.VkQueue;
 import org.lwjgl.vulkan.VkSubmitInfo;
 
-/// Submits to a real queue. The queue's lock is held only for `vkQueueSubmit`, and comes before
-/// this object's own.
-final class LwjglLane implements Lane {
-  /// So many slots are kept after a burst.
-  private static final int MOST_SPARE_SLOTS = 64;
+/// Submits to a real `VkQueue`, through LWJGL.
+///
+/// The queue's lock is held only around `vkQueueSubmit`. Lock order: the queue's lock first, then
+/// this object's monitor.
+final class LwjglQueue implements DriverQueue {
+  /// Bounds the slots that are kept for reuse after a burst of submissions.
+  private static final int MAX_FREE_SLOTS = 64;
 
-  /// What one submission needs. It has a command pool to itself, so recording takes no lock.
+  /// The Vulkan objects of one submission. Each slot has its own command pool, so that recording
+  /// needs no lock.
   private static final class Slot {
     final long pool;
     final VkCommandBuffer commands;
     final long fence;
 
-    /// The fence may not be reset while a thread waits for it.
+    /// The threads that are waiting for `fence`. The slot cannot be reused until there are none,
+    /// because Vulkan forbids resetting a fence during a wait.
     int waiters;
 
     Slot(long pool, VkCommandBuffer commands, long fence) {
@@ -72,18 +76,18 @@ final class LwjglLane implements Lane {
   private final VkQueue queue;
   private final int family;
   private final Lock lock;
-  private final Gate gate;
+  private final CloseGuard closeGuard;
 
-  private final TreeMap<Long, Slot> running = new TreeMap<>();
-  private final ArrayDeque<Slot> spare = new ArrayDeque<>();
+  private final TreeMap<Long, Slot> inFlight = new TreeMap<>();
+  private final ArrayDeque<Slot> freeSlots = new ArrayDeque<>();
   private long lastSerial;
-  private volatile long doneSerial;
+  private volatile long completedSerial;
 
-  LwjglLane(VkQueue queue, int family, Lock lock, Gate gate) {
+  LwjglQueue(VkQueue queue, int family, Lock lock, CloseGuard closeGuard) {
     this.queue = queue;
     this.family = family;
     this.lock = lock;
-    this.gate = gate;
+    this.closeGuard = closeGuard;
     device = queue.getDevice();
   }
 
@@ -94,9 +98,9 @@ final class LwjglLane implements Lane {
 
   @Override
   public long submit(Consumer<VkCommandBuffer> recorder) {
-    try (Gate.Pass _ = gate.pass();
+    try (CloseGuard.Permit _ = closeGuard.acquire();
         Scratch scratch = Scratch.open()) {
-      Slot slot = spareSlot();
+      Slot slot = takeFreeSlot();
       slot = slot != null ? slot : newSlot(scratch);
       try {
         record(slot, recorder, scratch);
@@ -109,26 +113,26 @@ final class LwjglLane implements Lane {
   }
 
   @Override
-  public boolean finishes(long serial, long nanos) {
-    if (serial <= doneSerial) {
+  public boolean await(long serial, long timeoutNanos) {
+    if (serial <= completedSerial) {
       return true;
     }
-    try (Gate.Pass _ = gate.pass()) {
+    try (CloseGuard.Permit _ = closeGuard.acquire()) {
       Slot slot;
       synchronized (this) {
-        reap();
-        slot = running.get(serial);
-        if (slot == null || nanos == 0) {
+        retireCompleted();
+        slot = inFlight.get(serial);
+        if (slot == null || timeoutNanos == 0) {
           return slot == null;
         }
         slot.waiters++;
       }
       try {
-        return waitFor(slot, nanos);
+        return waitFor(slot, timeoutNanos);
       } finally {
         synchronized (this) {
-          if (--slot.waiters == 0 && !running.containsKey(serial)) {
-            keep(slot);
+          if (--slot.waiters == 0 && !inFlight.containsKey(serial)) {
+            recycle(slot);
           }
         }
       }
@@ -150,20 +154,24 @@ final class LwjglLane implements Lane {
     return lock;
   }
 
-  /// For when the gate is shut. A wait on a lost device ends too, and all may then be destroyed.
+  /// Waits for the submissions in flight, and destroys every slot. The device's guard must be
+  /// closed first.
+  ///
+  /// The result of each wait is ignored: on a lost device the wait fails, and Vulkan then allows
+  /// the objects to be destroyed.
   synchronized void close() {
-    List<Slot> all = new ArrayList<>(spare);
-    for (Slot slot : running.values()) {
+    List<Slot> all = new ArrayList<>(freeSlots);
+    for (Slot slot : inFlight.values()) {
       int _ = vkWaitForFences(device, new long[] {slot.fence}, true, -1);
       all.add(slot);
     }
     all.forEach(this::destroy);
-    doneSerial = lastSerial;
+    completedSerial = lastSerial;
   }
 
-  private boolean waitFor(Slot slot, long nanos) {
+  private boolean waitFor(Slot slot, long timeoutNanos) {
     try (Scratch scratch = Scratch.open()) {
-      int result = vkWaitForFences(device, scratch.longs(slot.fence), true, nanos);
+      int result = vkWaitForFences(device, scratch.longs(slot.fence), true, timeoutNanos);
       return check(result, "vkWaitForFences") == VK_SUCCESS;
     }
   }
@@ -171,11 +179,11 @@ final class LwjglLane implements Lane {
   private void record(Slot slot, Consumer<VkCommandBuffer> recorder, Scratch scratch) {
     check(vkResetFences(device, scratch.longs(slot.fence)), "vkResetFences");
     check(vkResetCommandPool(device, slot.pool, 0), "vkResetCommandPool");
-    VkCommandBufferBeginInfo once =
+    VkCommandBufferBeginInfo beginInfo =
         VkCommandBufferBeginInfo.calloc(scratch)
             .sType$Default()
             .flags(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
-    check(vkBeginCommandBuffer(slot.commands, once), "vkBeginCommandBuffer");
+    check(vkBeginCommandBuffer(slot.commands, beginInfo), "vkBeginCommandBuffer");
     barrier(slot.commands, scratch);
     recorder.accept(slot.commands);
     barrier(slot.commands, scratch);
@@ -215,15 +223,15 @@ final class LwjglLane implements Lane {
   }
 
   private long submit(Slot slot, Scratch scratch) {
-    VkSubmitInfo work =
+    VkSubmitInfo submitInfo =
         VkSubmitInfo.calloc(scratch)
             .sType$Default()
             .pCommandBuffers(scratch.pointers(slot.commands));
     lock.lock();
     try {
-      check(vkQueueSubmit(queue, work, slot.fence), "vkQueueSubmit");
+      check(vkQueueSubmit(queue, submitInfo, slot.fence), "vkQueueSubmit");
       synchronized (this) {
-        running.put(++lastSerial, slot);
+        inFlight.put(++lastSerial, slot);
         return lastSerial;
       }
     } finally {
@@ -231,49 +239,50 @@ final class LwjglLane implements Lane {
     }
   }
 
-  private synchronized @Nullable Slot spareSlot() {
-    reap();
-    return spare.pollLast();
+  private synchronized @Nullable Slot takeFreeSlot() {
+    retireCompleted();
+    return freeSlots.pollLast();
   }
 
-  private void reap() {
-    while (!running.isEmpty()) {
-      Slot oldest = running.firstEntry().getValue();
+  /// Retires the submissions that are done, oldest first. The caller holds this object's monitor.
+  private void retireCompleted() {
+    while (!inFlight.isEmpty()) {
+      Slot oldest = inFlight.firstEntry().getValue();
       if (check(vkGetFenceStatus(device, oldest.fence), "vkGetFenceStatus") != VK_SUCCESS) {
         return;
       }
-      doneSerial = running.pollFirstEntry().getKey();
+      completedSerial = inFlight.pollFirstEntry().getKey();
       if (oldest.waiters == 0) {
-        keep(oldest);
+        recycle(oldest);
       }
     }
   }
 
-  private void keep(Slot slot) {
-    if (spare.size() < MOST_SPARE_SLOTS) {
-      spare.add(slot);
+  private void recycle(Slot slot) {
+    if (freeSlots.size() < MAX_FREE_SLOTS) {
+      freeSlots.add(slot);
     } else {
       destroy(slot);
     }
   }
 
   private Slot newSlot(Scratch scratch) {
-    LongBuffer made = scratch.mallocLong(1);
-    VkCommandPoolCreateInfo ofFamily =
+    LongBuffer out = scratch.mallocLong(1);
+    VkCommandPoolCreateInfo poolInfo =
         VkCommandPoolCreateInfo.calloc(scratch).sType$Default().queueFamilyIndex(family);
-    check(vkCreateCommandPool(device, ofFamily, null, made), "vkCreateCommandPool");
-    long pool = made.get(0);
+    check(vkCreateCommandPool(device, poolInfo, null, out), "vkCreateCommandPool");
+    long pool = out.get(0);
     try {
-      VkCommandBufferAllocateInfo one =
+      VkCommandBufferAllocateInfo bufferInfo =
           VkCommandBufferAllocateInfo.calloc(scratch)
               .sType$Default()
               .commandPool(pool)
               .commandBufferCount(1);
       PointerBuffer commands = scratch.mallocPointer(1);
-      check(vkAllocateCommandBuffers(device, one, commands), "vkAllocateCommandBuffers");
-      VkFenceCreateInfo plain = VkFenceCreateInfo.calloc(scratch).sType$Default();
-      check(vkCreateFence(device, plain, null, made), "vkCreateFence");
-      return new Slot(pool, new VkCommandBuffer(commands.get(0), device), made.get(0));
+      check(vkAllocateCommandBuffers(device, bufferInfo, commands), "vkAllocateCommandBuffers");
+      VkFenceCreateInfo fenceInfo = VkFenceCreateInfo.calloc(scratch).sType$Default();
+      check(vkCreateFence(device, fenceInfo, null, out), "vkCreateFence");
+      return new Slot(pool, new VkCommandBuffer(commands.get(0), device), out.get(0));
     } catch (RuntimeException | Error fault) {
       vkDestroyCommandPool(device, pool, null);
       throw fault;

@@ -3,11 +3,12 @@ package dev.cistern.vulkan;
 import java.util.Map;
 import java.util.TreeMap;
 
-/// Counts how many ranges cover each offset. Not thread-safe.
+/// Counts how many open host mappings cover each offset of a block. Not thread-safe.
 ///
-/// Invariant: an entry holds the count from its key to the next, and differs from the one before.
-final class Coverage {
-  interface Gap {
+/// Invariant: an entry of `counts` holds the count from its key up to the next key, and
+/// neighbouring entries have different counts.
+final class MappedRanges {
+  interface GapVisitor {
     void accept(long start, long end);
   }
 
@@ -18,15 +19,15 @@ final class Coverage {
   }
 
   void add(long start, long end) {
-    change(start, end, 1);
+    adjustCounts(start, end, 1);
   }
 
   void remove(long start, long end) {
-    change(start, end, -1);
+    adjustCounts(start, end, -1);
   }
 
-  /// Visits each part of a range that nothing covers.
-  void forEachGap(long start, long end, Gap visitor) {
+  /// Visits each part of `[start, end)` that no mapping covers.
+  void forEachGap(long start, long end, GapVisitor visitor) {
     for (long from = start; from < end; ) {
       Long next = counts.higherKey(from);
       long to = next == null ? end : Math.min(next, end);
@@ -37,10 +38,10 @@ final class Coverage {
     }
   }
 
-  private void change(long start, long end, int step) {
+  private void adjustCounts(long start, long end, int delta) {
     counts.put(end, countAt(end));
     counts.put(start, countAt(start));
-    counts.subMap(start, end).replaceAll((_, count) -> count + step);
+    counts.subMap(start, end).replaceAll((_, count) -> count + delta);
     counts.remove(end, countAt(end - 1));
     counts.remove(start, countAt(start - 1));
   }
