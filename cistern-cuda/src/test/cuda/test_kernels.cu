@@ -9,7 +9,7 @@ using cistern::word;
 
 #define THREAD (word(blockIdx.x) * blockDim.x + threadIdx.x)
 
-// Neighbours ask for different sizes, so a warp falls into several crews.
+// Neighbours ask for different sizes, so a warp falls into several groups.
 #define BYTES (bytes << THREAD % kinds)
 
 extern "C" __global__ void take_blocks(word *state, word *blocks, word bytes, word kinds) {

@@ -13,13 +13,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_DEVICES = 4, PAGE_BYTES = 2 << 20, MOST_ARGUMENTS = 8 };
+enum { MAX_DEVICES = 4, PAGE_BYTES = 2 << 20, MAX_ARGUMENTS = 8 };
 
 // What a test can set and read, by the names in driver.c.
 struct figures {
   long version, devices, capacity_bytes, pinned_capacity_bytes;
   long virtual_memory, memory_pools, managed_memory, concurrent_managed, unified_addresses;
-  long contexts, used_bytes[MOST_DEVICES], pinned_bytes, regions, streams, events;
+  long contexts, used_bytes[MAX_DEVICES], pinned_bytes, regions, streams, events;
   long device_syncs, host_waits, pageable_copies;
 };
 extern struct figures figures;
@@ -65,7 +65,7 @@ struct work {
   uint64_t size, value;
   CUstream other;
   CUfunction function;
-  uint64_t arguments[MOST_ARGUMENTS];
+  uint64_t arguments[MAX_ARGUMENTS];
   struct work *next;
 };
 

@@ -10,12 +10,12 @@ struct figures figures = {.version = CUDA_VERSION, .devices = 2, .capacity_bytes
                           .pinned_capacity_bytes = 4L << 30, .virtual_memory = 1, .memory_pools = 1,
                           .managed_memory = 1, .concurrent_managed = 1, .unified_addresses = 1};
 
-enum { MOST_CALLS = 64, DEEPEST_STACK = 16 };
+enum { MAX_CALLS = 64, MAX_STACK_DEPTH = 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool initialised;
-static struct CUctx_st contexts[MOST_DEVICES];
-static _Thread_local CUcontext stack[DEEPEST_STACK];
+static struct CUctx_st contexts[MAX_DEVICES];
+static _Thread_local CUcontext stack[MAX_STACK_DEPTH];
 static _Thread_local int depth;
 static char first_violation[256];
 
@@ -23,7 +23,7 @@ static struct call {
   char name[48];
   long count, fails_at;
   CUresult error;
-} calls[MOST_CALLS];
+} calls[MAX_CALLS];
 
 static struct call *call_named(const char *name) {
   struct call *call = calls;
@@ -174,8 +174,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   ENTER(INIT);
-  REQUIRE(contexts <= context && context < contexts + MOST_DEVICES && context->retained, CUDA_ERROR_INVALID_CONTEXT);
-  REQUIRE(depth < DEEPEST_STACK, CUDA_ERROR_INVALID_VALUE);
+  REQUIRE(contexts <= context && context < contexts + MAX_DEVICES && context->retained, CUDA_ERROR_INVALID_CONTEXT);
+  REQUIRE(depth < MAX_STACK_DEPTH, CUDA_ERROR_INVALID_VALUE);
   stack[depth++] = context;
   return CUDA_SUCCESS;
 }

@@ -57,7 +57,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   if (!at) return CUDA_ERROR_NOT_FOUND;
   size_t parameters = 0;
   for (const char *end = strchr(at, ')'); (at = strstr(at + 1, ".param ")) && at < end; parameters++) {
-    REQUIRE(strncmp(at, ".param .u64", 11) == 0 && parameters < MOST_ARGUMENTS, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(strncmp(at, ".param .u64", 11) == 0 && parameters < MAX_ARGUMENTS, CUDA_ERROR_INVALID_VALUE);
   }
   Dl_info self;
   dladdr(&figures, &self);

@@ -45,7 +45,7 @@ struct Held {
 
 // Each thread replaces its blocks at random, stamping every byte. Returns the blocks served, or -1 if a stamp was lost
 // or a free refused. As a team, the threads ask together for the same sizes.
-extern "C" long slab_churn(void *state, long threads, long is_team, long steps, long most_bytes) {
+extern "C" long slab_churn(void *state, long threads, long is_team, long steps, long max_bytes) {
   cistern::Slabs slabs(state);
   Team team(threads);
   std::atomic<long> served = 0, faults = 0;
@@ -59,7 +59,7 @@ extern "C" long slab_churn(void *state, long threads, long is_team, long steps, 
     for (long step = 0; step < steps; step++) {
       Held &one = held[choices() % held.size()];
       release(one);
-      one.size = 1 + sizes() % (most_bytes >> sizes() % 4);
+      one.size = 1 + sizes() % (max_bytes >> sizes() % 4);
       void *block = is_team ? slabs.allocate_as(Member{team, place}, one.size) : slabs.allocate(one.size);
       one.bytes = static_cast<unsigned char *>(block);
       one.stamp = choices();

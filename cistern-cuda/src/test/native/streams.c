@@ -104,7 +104,7 @@ void forget_bytes(const char *call, const char *bytes, size_t size) {
   for (CUstream stream = streams; stream; stream = stream->next) {
     for (struct work *work = stream->first; work; work = work->next) {
       bool is_needed = overlaps(work->to, work->size, bytes, size) || overlaps(work->from, work->size, bytes, size);
-      for (int index = 0; index < MOST_ARGUMENTS; index++) is_needed |= overlaps((char *)work->arguments[index], 1, bytes, size);
+      for (int index = 0; index < MAX_ARGUMENTS; index++) is_needed |= overlaps((char *)work->arguments[index], 1, bytes, size);
       if (is_needed && work->kind != NO_WORK) {
         violation(call, "memory that no queued work uses");
         work->kind = NO_WORK;

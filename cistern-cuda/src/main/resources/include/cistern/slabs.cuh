@@ -29,14 +29,14 @@ using word = cuda::std::uint64_t;
 
 namespace detail {
 
-// A crew is some threads that want the same size from the same pool. One of them reserves blocks for all, so a
-// header sees one atomic step for a warp instead of 32.
-struct Alone {
+// A group is a set of threads that want the same size from the same pool. Its leader reserves blocks for all of them,
+// so a superblock's header sees one atomic operation for a warp instead of 32.
+struct SingleThread {
   CISTERN_FUNCTION unsigned size() const { return 1; }
   CISTERN_FUNCTION unsigned rank() const { return 0; }
   CISTERN_FUNCTION word from_leader(word value) const { return value; }
 
-  // Any number that differs between crews. Host threads' stacks lie megabytes apart.
+  // Any number that differs between groups. Host threads' stacks lie megabytes apart.
   CISTERN_FUNCTION word spread() const { return reinterpret_cast<word>(this) >> 20; }
 };
 
@@ -78,7 +78,7 @@ class Warp {
 // A view of a pool's state: cheap to make, and safe to use from any number of threads. No thread ever waits for a lock.
 //
 // With cuda::thread_scope_device it is faster, but Java, other GPUs and host threads must then leave the pool alone
-// while the kernel runs. So they must if the state is in pinned memory, not managed.
+// while the kernel runs. They must also leave it alone if the state is in pinned rather than managed memory.
 template <cuda::thread_scope Scope>
 class BasicSlabs {
  public:
@@ -90,7 +90,7 @@ class BasicSlabs {
 #ifdef __CUDA_ARCH__
     return allocate_as(detail::Warp(reinterpret_cast<word>(words_), bytes), bytes);
 #else
-    return allocate_as(detail::Alone(), bytes);
+    return allocate_as(detail::SingleThread(), bytes);
 #endif
   }
 
@@ -120,16 +120,16 @@ class BasicSlabs {
   }
 
   // allocate(), for threads that all make this call with the same size.
-  template <class Crew>
-  CISTERN_FUNCTION void *allocate_as(const Crew &crew, word bytes) const {
+  template <class Group>
+  CISTERN_FUNCTION void *allocate_as(const Group &group, word bytes) const {
     if (!is_served(bytes)) return nullptr;
     void *block = nullptr;
-    for (unsigned served = 0; served < crew.size();) {
-      Grant grant = crew.rank() == 0 ? reserve(crew.spread(), bytes, crew.size() - served) : Grant{};
-      word packed = crew.from_leader(grant.packed);
+    for (unsigned served = 0; served < group.size();) {
+      Grant grant = group.rank() == 0 ? reserve(group.spread(), bytes, group.size() - served) : Grant{};
+      word packed = group.from_leader(grant.packed);
       unsigned count = Grant{packed}.count();
       if (count == 0) break;
-      if (crew.rank() - served < count) block = claim(Grant{packed}, crew.rank() - served);
+      if (group.rank() - served < count) block = claim(Grant{packed}, group.rank() - served);
       served += count;
     }
     return block;
@@ -156,8 +156,9 @@ class BasicSlabs {
     CISTERN_FUNCTION unsigned count() const { return packed & 63; }
   };
 
-  // Tries the lane's hint. Then it takes the first superblock that serves, always from the same start, so that the
-  // lane's crews meet in one superblock and live blocks stay together. Last, the nearest larger class lends.
+  // Reserves up to `wanted` blocks. Tries the superblock in the lane's hint first, and then the first one with room for
+  // the class. A lane always scans from the same start, so that its groups share a superblock and live blocks stay
+  // together. If no superblock has room for the class, takes blocks of the nearest larger class.
   CISTERN_FUNCTION Grant reserve(word spread, word bytes, unsigned wanted) const {
     unsigned size_class = class_of(bytes);
     unsigned lanes = unsigned(words_[NATIVE_LANES]), superblocks = unsigned(words_[REACH]);
@@ -203,7 +204,8 @@ class BasicSlabs {
     return Grant{};
   }
 
-  // A clear bit is certain. In a superblock that is only filling up, the first one tried is clear and nobody else's.
+  // Sets the bit of one reserved block, and returns the block. The reservation guarantees that a clear bit exists. In a
+  // superblock that has seen no free yet, the first bit tried is clear, and no other thread tries that bit.
   CISTERN_FUNCTION void *claim(Grant grant, unsigned rank) const {
     word *bits = record_of(grant.superblock()) + BITS;
     word blocks = blocks_of(grant.size_class());
@@ -225,7 +227,7 @@ class BasicSlabs {
     return reinterpret_cast<void *>(words_[BASE_ADDRESS] + offset);
   }
 
-  // Advice for Java's threads, which search by these maps, and drop a mark that proves wrong.
+  // Marks a superblock in a bitmap that Java's threads search. A mark is only a hint: they clear one that proves wrong.
   CISTERN_FUNCTION void mark(word *record, word map, word superblock) const {
     word lane = FIRST_LANE + load(record[OWNER]) * words_[LANE_WORDS];
     word &marks = words_[lane + HINTS_PER_LANE + map * words_[MAP_WORDS] + (superblock >> 6)];

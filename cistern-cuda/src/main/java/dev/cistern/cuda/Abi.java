@@ -58,17 +58,19 @@ final class Abi {
 
   private Abi() {}
 
-  /// Describes ordinary memory on a device.
+  /// Returns a `CUmemAllocationProp` for ordinary memory on a device.
   static MemorySegment allocationOn(int ordinal, Arena arena) {
-    return located(ALLOCATION_PROP, ordinal, "type", CU_MEM_ALLOCATION_TYPE_PINNED, arena);
+    return structWithLocation(
+        ALLOCATION_PROP, ordinal, "type", CU_MEM_ALLOCATION_TYPE_PINNED, arena);
   }
 
-  /// Describes a device's right to read and write.
+  /// Returns a `CUmemAccessDesc` that lets a device read and write.
   static MemorySegment accessFrom(int ordinal, Arena arena) {
-    return located(ACCESS_DESC, ordinal, "flags", CU_MEM_ACCESS_FLAGS_PROT_READWRITE, arena);
+    return structWithLocation(
+        ACCESS_DESC, ordinal, "flags", CU_MEM_ACCESS_FLAGS_PROT_READWRITE, arena);
   }
 
-  private static MemorySegment located(
+  private static MemorySegment structWithLocation(
       StructLayout layout, int ordinal, String field, int value, Arena arena) {
     MemorySegment struct = arena.allocate(layout);
     MemorySegment location = struct.asSlice(offsetOf(layout, "location"));

@@ -4,29 +4,31 @@ import dev.cistern.internal.Bytes;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicReference;
 
-/// Device memory from the driver's own pool. A block is taken on an idle stream, and waited for, so
-/// it is then good on every stream and nothing else is held up.
+/// Device memory from the driver's own pool. Each block is allocated on an idle internal stream,
+/// which is then synchronised. So the block is valid on every stream, and no user's stream has to
+/// wait.
 final class AsyncMemory extends CudaMemory {
   AsyncMemory(CudaDevice device) {
     super(device, "async");
   }
 
   @Override
-  OptionalLong take(long byteSize) {
-    AtomicReference<OptionalLong> taken = new AtomicReference<>(OptionalLong.empty());
+  OptionalLong allocateRaw(long byteSize) {
+    AtomicReference<OptionalLong> allocated = new AtomicReference<>(OptionalLong.empty());
     try {
-      device.streams.runNow(
-          stream -> taken.set(context.take(Call.MEM_ALLOC_ASYNC, byteSize, stream.handle())));
+      device.streams.runAndWait(
+          stream ->
+              allocated.set(context.tryAllocate(Call.MEM_ALLOC_ASYNC, byteSize, stream.handle())));
     } catch (CudaException fault) {
-      taken.get().ifPresent(address -> context.attempt(Call.MEM_FREE, address));
+      allocated.get().ifPresent(address -> context.attempt(Call.MEM_FREE, address));
       throw fault;
     }
-    return taken.get();
+    return allocated.get();
   }
 
   /// For this memory `cuMemFree` does not synchronise the device.
   @Override
-  void give(CudaBlock block) {
+  void freeRaw(CudaBlock block) {
     context.call(Call.MEM_FREE, block.base);
   }
 
@@ -40,9 +42,10 @@ final class AsyncMemory extends CudaMemory {
     return device.totalBytes();
   }
 
-  /// What the driver's pool holds beyond its blocks is shared with its other users.
+  /// Only the block itself is charged. The spare memory in the driver's pool is shared with that
+  /// pool's other users.
   @Override
-  long costOf(long byteSize) {
+  long chargedBytes(long byteSize) {
     return Bytes.alignUp(byteSize, ALIGNMENT_BYTES);
   }
 }

@@ -10,14 +10,14 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/// Calls the driver in a device's primary context, and leaves the thread's own as it was.
+/// Calls the driver in a device's primary context, and then restores the thread's current context.
 /// Thread-safe.
 ///
 /// The context costs device memory, so it is retained by the first call that needs it. As with
 /// CUDA's runtime, it is then kept until the process ends.
 final class Context {
-  private static final long SHORTEST_NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(5);
-  private static final long LONGEST_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+  private static final long MIN_PARK_NANOS = TimeUnit.MICROSECONDS.toNanos(5);
+  private static final long MAX_PARK_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
   final Driver driver;
   final int ordinal;
@@ -33,11 +33,12 @@ final class Context {
     device = driver.get(Call.DEVICE_GET, ordinal);
   }
 
-  boolean has(int attribute) {
+  boolean hasAttribute(int attribute) {
     return driver.get(Call.DEVICE_GET_ATTRIBUTE, attribute, device) != 0;
   }
 
-  /// Two threads may both retain it, which does no harm, since it is never released.
+  /// Returns the `CUcontext`. Two racing threads may both retain the context, which is harmless
+  /// because it is never released.
   long handle() {
     long retained = handle;
     if (retained == 0) {
@@ -47,8 +48,9 @@ final class Context {
     return retained;
   }
 
-  <T extends @Nullable Object> T inside(Supplier<T> work) {
-    return Carrier.staying(
+  /// Runs `work` with this context current, on one OS thread.
+  <T extends @Nullable Object> T whileCurrent(Supplier<T> work) {
+    return ThreadPinning.runPinned(
         () -> {
           try (Arena arena = Arena.ofConfined()) {
             MemorySegment popped = arena.allocate(JAVA_LONG);
@@ -56,7 +58,8 @@ final class Context {
             try {
               return work.get();
             } finally {
-              // This fails only once the driver is gone, and throwing would lose the work's result.
+              // The pop fails only once the driver has shut down. Its status is ignored, because an
+              // exception here would lose the work's result.
               int _ = driver.attempt(Call.CTX_POP_CURRENT, popped.address());
             }
           }
@@ -64,7 +67,7 @@ final class Context {
   }
 
   void run(Runnable work) {
-    inside(
+    whileCurrent(
         () -> {
           work.run();
           return true;
@@ -76,15 +79,15 @@ final class Context {
   }
 
   int attempt(Call call, long... arguments) {
-    return inside(() -> driver.attempt(call, arguments));
+    return whileCurrent(() -> driver.attempt(call, arguments));
   }
 
   long get(Call call, long... rest) {
-    return inside(() -> driver.get(call, rest));
+    return whileCurrent(() -> driver.get(call, rest));
   }
 
-  OptionalLong take(Call call, long... rest) {
-    return inside(() -> driver.take(call, rest));
+  OptionalLong tryAllocate(Call call, long... rest) {
+    return whileCurrent(() -> driver.tryAllocate(call, rest));
   }
 
   long freeBytes() {
@@ -93,28 +96,28 @@ final class Context {
     }
   }
 
-  /// Asks whether the work of a stream or an event is done.
-  boolean isDone(Call query, long subject) {
-    int result = attempt(query, subject);
+  /// Tells whether the work of a stream or an event is done.
+  boolean isDone(Call query, long streamOrEvent) {
+    int result = attempt(query, streamOrEvent);
     if (result != Abi.CUDA_ERROR_NOT_READY) {
       driver.check(query, result);
     }
     return result == Abi.CUDA_SUCCESS;
   }
 
-  /// Waits until it is. A virtual thread polls, since blocking in the driver would keep its carrier
-  /// from the threads that the work may be waiting for.
-  void await(Call query, Call synchronize, long subject) {
+  /// Waits until the work of a stream or an event is done. A virtual thread polls: blocking in the
+  /// driver would pin its carrier, which the threads that the work is waiting for may need.
+  void await(Call query, Call synchronize, long streamOrEvent) {
     if (!Thread.currentThread().isVirtual()) {
-      call(synchronize, subject);
+      call(synchronize, streamOrEvent);
       return;
     }
     boolean interrupted = false;
     try {
-      for (long startNanos = System.nanoTime(); !isDone(query, subject); ) {
-        // Oversleeps by an eighth at most.
-        long napNanos = (System.nanoTime() - startNanos) / 8;
-        LockSupport.parkNanos(Math.clamp(napNanos, SHORTEST_NAP_NANOS, LONGEST_NAP_NANOS));
+      for (long startNanos = System.nanoTime(); !isDone(query, streamOrEvent); ) {
+        // Parks for an eighth of the time waited so far, which bounds the overshoot.
+        long parkNanos = (System.nanoTime() - startNanos) / 8;
+        LockSupport.parkNanos(Math.clamp(parkNanos, MIN_PARK_NANOS, MAX_PARK_NANOS));
         interrupted |= Thread.interrupted();
       }
     } finally {

@@ -5,14 +5,16 @@ import dev.cistern.spi.Block;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/// An allocation or a reservation. It checks its uses, which the driver would not.
+/// An allocation or a reserved address range. The block checks bounds, use after free and double
+/// free, which the driver does not.
 final class CudaBlock implements Block {
   final CudaMemory memory;
 
-  /// What was taken, which is more than the block if that had to be aligned.
+  /// The address and the size that the driver allocated. They include the padding for an alignment
+  /// above the driver's own.
   final long base;
 
-  final long takenBytes;
+  final long allocatedBytes;
 
   private final long address;
   private final long byteSize;
@@ -23,7 +25,7 @@ final class CudaBlock implements Block {
       CudaMemory memory, long base, long byteSize, long byteAlignment, boolean isReservation) {
     this.memory = memory;
     this.base = base;
-    takenBytes = CudaMemory.paddedBytes(byteSize, byteAlignment);
+    allocatedBytes = CudaMemory.paddedBytes(byteSize, byteAlignment);
     address = Bytes.alignUp(base, byteAlignment);
     this.byteSize = byteSize;
     this.isReservation = isReservation;
@@ -36,7 +38,7 @@ final class CudaBlock implements Block {
     throw new IllegalArgumentException("Not a block of CUDA memory: " + block);
   }
 
-  /// Returns a block that `memory` can free, or throws.
+  /// Returns `block` if `memory` can free it, and throws otherwise.
   static CudaBlock of(Block block, CudaMemory memory) {
     if (block instanceof CudaBlock ours && ours.memory.equals(memory)) {
       return ours;
@@ -54,7 +56,7 @@ final class CudaBlock implements Block {
     return address;
   }
 
-  /// Returns the address of a range, once it is known to lie inside this block.
+  /// Checks that a range lies inside this live block, and returns its address.
   long addressOf(long offset, long rangeBytes) {
     if (freed.get()) {
       throw alreadyFreed();
@@ -62,7 +64,7 @@ final class CudaBlock implements Block {
     return address + Objects.checkFromIndexSize(offset, rangeBytes, byteSize);
   }
 
-  /// Runs `free` unless it has run before. If it throws, the block stays as it was.
+  /// Runs `free`, and throws if the block was freed before. If `free` throws, the block stays live.
   void freeOnce(boolean asReservation, Runnable free) {
     if (asReservation != isReservation) {
       throw new IllegalArgumentException(

@@ -9,13 +9,13 @@ import java.util.Map;
 
 /// One GPU: its kinds of memory, and its streams. Thread-safe.
 ///
-/// All is done in the device's primary context, which CUDA's runtime and the libraries on it use
-/// too, and every call leaves the thread's current context as it found it. Nothing is taken from
-/// the GPU, not even that context, until memory, a stream or a kernel is.
+/// Every call runs in the device's primary context, which CUDA's runtime and the libraries on it
+/// use too, and leaves the thread's current context unchanged. Cistern takes nothing from the GPU,
+/// not even that context, until it first needs memory, a stream or a kernel.
 ///
 /// Each method may throw [CudaException]. Resources of one kind and one device are equal.
 public final class CudaDevice {
-  private static final int LONGEST_NAME_BYTES = 256;
+  private static final int MAX_NAME_BYTES = 256;
 
   final Context context;
   final Streams streams;
@@ -41,8 +41,8 @@ public final class CudaDevice {
   /// Returns the product's name.
   public String name() {
     try (Arena arena = Arena.ofConfined()) {
-      MemorySegment name = arena.allocate(LONGEST_NAME_BYTES + 1);
-      context.driver.call(Call.DEVICE_GET_NAME, name.address(), LONGEST_NAME_BYTES, context.device);
+      MemorySegment name = arena.allocate(MAX_NAME_BYTES + 1);
+      context.driver.call(Call.DEVICE_GET_NAME, name.address(), MAX_NAME_BYTES, context.device);
       return name.getString(0);
     }
   }
@@ -52,7 +52,7 @@ public final class CudaDevice {
     return totalBytes;
   }
 
-  /// Returns how much of it no process uses now. This needs the context.
+  /// Returns how much of the GPU's memory no process uses now. This retains the primary context.
   public long freeBytes() {
     return context.freeBytes();
   }
@@ -63,8 +63,8 @@ public final class CudaDevice {
     return memoryWithHeadroom(0);
   }
 
-  /// Returns the same, but with no room whenever less than `headroomBytes` of the GPU would stay
-  /// free. That leaves some for libraries that allocate for themselves.
+  /// As [#memory()], but the resource refuses any request that would leave less than
+  /// `headroomBytes` of the GPU free. That leaves room for libraries that allocate for themselves.
   ///
   /// @throws IllegalArgumentException if `headroomBytes` is negative
   public MemoryResource memoryWithHeadroom(long headroomBytes) {
@@ -132,8 +132,8 @@ public final class CudaDevice {
   }
 
   private void require(int attribute, Call call, String feature) {
-    if (!context.has(attribute)) {
-      throw KnownError.CUDA_ERROR_NOT_SUPPORTED.in(call, context + " has no " + feature);
+    if (!context.hasAttribute(attribute)) {
+      throw KnownError.CUDA_ERROR_NOT_SUPPORTED.exception(call, context + " has no " + feature);
     }
   }
 }

@@ -35,7 +35,8 @@ public final class CudaKernel {
       throw new IllegalArgumentException("Cannot launch the " + this + " on the " + stream + ".");
     }
     try (Arena arena = Arena.ofConfined()) {
-      // In one buffer with its size, so that the driver never reads past too short a list.
+      // The arguments go in one buffer with an explicit size, so that the driver cannot read past
+      // the end if the caller gives too few.
       MemorySegment extra =
           arena.allocateFrom(
               JAVA_LONG,

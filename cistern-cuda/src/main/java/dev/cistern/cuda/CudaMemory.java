@@ -14,14 +14,15 @@ abstract class CudaMemory implements MemoryResource {
   /// Every address that the driver returns is a multiple of this.
   static final long ALIGNMENT_BYTES = 256;
 
-  /// The driver packs allocations of up to half of its page into shared pages, in these steps, and
-  /// gives larger ones whole pages. NVIDIA does not document this.
-  private static final long STEP_BYTES = 512;
+  /// The driver rounds an allocation of up to half a page to this granularity, and packs it into a
+  /// shared page. Larger allocations get whole pages. NVIDIA does not document this.
+  private static final long GRANULARITY_BYTES = 512;
 
   private static final long PAGE_BYTES = 2L << 20;
 
-  /// No machine addresses more, and sums of such sizes cannot overflow.
-  private static final long LARGEST_BYTES = 1L << 60;
+  /// The largest size or alignment. No machine addresses more, and a sum of a few such numbers
+  /// cannot overflow.
+  private static final long MAX_BYTES = 1L << 60;
 
   final CudaDevice device;
   final Context context;
@@ -33,20 +34,20 @@ abstract class CudaMemory implements MemoryResource {
     context = device.context;
   }
 
-  /// Returns the address of new memory, or nothing if there is no room.
-  abstract OptionalLong take(long byteSize);
+  /// Returns the address of new memory, or empty if there is no room.
+  abstract OptionalLong allocateRaw(long byteSize);
 
-  abstract void give(CudaBlock block);
+  abstract void freeRaw(CudaBlock block);
 
   @Override
   public final @Nullable Block allocate(long byteSize, long byteAlignment) {
     if (byteSize <= 0) {
       throw new IllegalArgumentException("The size is not above zero: " + byteSize);
     }
-    if (Math.max(byteSize, Bytes.requireAlignment(byteAlignment)) > LARGEST_BYTES) {
+    if (Math.max(byteSize, Bytes.requireAlignment(byteAlignment)) > MAX_BYTES) {
       return null;
     }
-    OptionalLong base = take(paddedBytes(byteSize, byteAlignment));
+    OptionalLong base = allocateRaw(paddedBytes(byteSize, byteAlignment));
     return base.isEmpty()
         ? null
         : new CudaBlock(this, base.getAsLong(), byteSize, byteAlignment, false);
@@ -55,7 +56,7 @@ abstract class CudaMemory implements MemoryResource {
   @Override
   public final void free(Block block) {
     CudaBlock ours = CudaBlock.of(block, this);
-    ours.freeOnce(false, () -> give(ours));
+    ours.freeOnce(false, () -> freeRaw(ours));
   }
 
   @Override
@@ -65,12 +66,13 @@ abstract class CudaMemory implements MemoryResource {
 
   @Override
   public final long footprintBytes(long byteSize, long byteAlignment) {
-    return costOf(paddedBytes(byteSize, byteAlignment));
+    return chargedBytes(paddedBytes(byteSize, byteAlignment));
   }
 
-  /// Returns what [#take] really takes for a size. A small block pays for its share of a page.
-  long costOf(long byteSize) {
-    long bytes = Bytes.alignUp(Math.max(1, byteSize), STEP_BYTES);
+  /// Returns the bytes that [#allocateRaw] really consumes for a size. A small block is charged its
+  /// share of a page.
+  long chargedBytes(long byteSize) {
+    long bytes = Bytes.alignUp(Math.max(1, byteSize), GRANULARITY_BYTES);
     return bytes <= PAGE_BYTES
         ? Math.ceilDiv(PAGE_BYTES, PAGE_BYTES / bytes)
         : Bytes.alignUp(bytes, PAGE_BYTES);
@@ -83,7 +85,7 @@ abstract class CudaMemory implements MemoryResource {
     if (queue == null && isHostAccessible()) {
       MemoryResource.super.fill(block, offset, byteSize, value, null);
     } else {
-      inOrder(
+      runInOrder(
           queue,
           stream -> stream.submit(Call.MEMSET_D8_ASYNC, address, value, byteSize, stream.handle()));
     }
@@ -106,18 +108,20 @@ abstract class CudaMemory implements MemoryResource {
     CudaMemory to = CudaBlock.of(target).memory;
     long fromAddress = CudaBlock.of(source).addressOf(sourceOffset, byteSize);
     long toAddress = CudaBlock.of(target).addressOf(targetOffset, byteSize);
-    if (from.isOnTheHost() && to.isOnTheHost()) {
+    if (from.isHostResident() && to.isHostResident()) {
       to.upload(
           MemorySegment.ofAddress(fromAddress).reinterpret(byteSize), target, targetOffset, queue);
       return;
     }
-    boolean isBetweenGpus = from.isOnItsGpu() && to.isOnItsGpu() && !from.device.equals(to.device);
-    CudaMemory worker = !to.isOnItsGpu() || (isBetweenGpus && from.canUse(queue)) ? from : to;
-    worker.inOrder(
+    boolean isBetweenGpus =
+        from.isDeviceResident() && to.isDeviceResident() && !from.device.equals(to.device);
+    CudaMemory submitter =
+        !to.isDeviceResident() || (isBetweenGpus && from.isAccessibleFrom(queue)) ? from : to;
+    submitter.runInOrder(
         queue,
         stream -> {
           if (isBetweenGpus) {
-            // Without peer access, only this call copies memory that was mapped by hand.
+            // Without peer access, only this call can copy memory that was mapped by `cuMemMap`.
             stream.submit(
                 Call.MEMCPY_PEER_ASYNC,
                 toAddress,
@@ -136,10 +140,10 @@ abstract class CudaMemory implements MemoryResource {
   public final void upload(
       MemorySegment source, Block target, long targetOffset, @Nullable DeviceQueue queue) {
     long address = CudaBlock.of(target, this).addressOf(targetOffset, source.byteSize());
-    if (isOnTheHost() || (queue == null && isHostAccessible())) {
+    if (isHostResident() || (queue == null && isHostAccessible())) {
       MemoryResource.super.upload(source, target, targetOffset, queue);
     } else {
-      inOrder(queue, stream -> device.staging.upload(source, address, stream));
+      runInOrder(queue, stream -> device.staging.upload(source, address, stream));
     }
   }
 
@@ -150,19 +154,19 @@ abstract class CudaMemory implements MemoryResource {
     if (isHostAccessible()) {
       MemoryResource.super.download(source, sourceOffset, target, queue);
     } else {
-      inOrder(queue, stream -> device.staging.download(address, target, stream));
+      runInOrder(queue, stream -> device.staging.download(address, target, stream));
     }
   }
 
   /// Tells whether this memory lies on its device and stays there, so that only that device's
   /// streams can work on it.
-  boolean isOnItsGpu() {
+  boolean isDeviceResident() {
     return true;
   }
 
-  /// Tells whether it stays on the host. The driver would block for a copy within such memory, and
-  /// keep a virtual thread's carrier meanwhile, so the host does that copy itself.
-  boolean isOnTheHost() {
+  /// Tells whether this memory always lies on the host. The host copies between two such blocks
+  /// itself, because the driver would block during the copy and pin a virtual thread's carrier.
+  boolean isHostResident() {
     return false;
   }
 
@@ -186,22 +190,22 @@ abstract class CudaMemory implements MemoryResource {
     return byteSize + Math.max(0, byteAlignment - ALIGNMENT_BYTES);
   }
 
-  /// Puts work on the queue if that can reach this memory. Otherwise the queue is waited for, and
-  /// the work is done at once.
-  private void inOrder(@Nullable DeviceQueue queue, Consumer<CudaStream> work) {
-    if (queue instanceof CudaStream stream && canUse(stream)) {
+  /// Submits `work` to `queue` if that is a stream which can access this memory. Otherwise waits
+  /// for `queue`, if there is one, and then runs the work to completion on an internal stream.
+  private void runInOrder(@Nullable DeviceQueue queue, Consumer<CudaStream> work) {
+    if (queue instanceof CudaStream stream && isAccessibleFrom(stream)) {
       work.accept(stream);
       return;
     }
     if (queue != null) {
       queue.synchronize();
     }
-    device.streams.runNow(work);
+    device.streams.runAndWait(work);
   }
 
-  private boolean canUse(@Nullable DeviceQueue queue) {
+  private boolean isAccessibleFrom(@Nullable DeviceQueue queue) {
     return queue instanceof CudaStream stream
-        && (isOnItsGpu()
+        && (isDeviceResident()
             ? stream.device().equals(device)
             : stream.device().context.driver.equals(context.driver));
   }

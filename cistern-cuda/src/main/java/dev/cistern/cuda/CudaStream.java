@@ -10,13 +10,13 @@ import org.jspecify.annotations.Nullable;
 /// Objects for the same stream are equal, and each is closed on its own. Once this one is closed,
 /// [#handle()] and whatever would put work on it throw `IllegalStateException`.
 public final class CudaStream implements DeviceQueue, AutoCloseable {
-  final Streams.Known known;
+  final Streams.State state;
   private final CudaDevice device;
   private final AtomicBoolean closed = new AtomicBoolean();
 
-  CudaStream(CudaDevice device, Streams.Known known) {
+  CudaStream(CudaDevice device, Streams.State state) {
     this.device = device;
-    this.known = known;
+    this.state = state;
   }
 
   /// Returns the device that this stream's work runs on.
@@ -27,21 +27,22 @@ public final class CudaStream implements DeviceQueue, AutoCloseable {
   /// Returns the `CUstream`, which is also a `cudaStream_t`, for other libraries to put work on.
   public long handle() {
     requireOpen();
-    return known.handle;
+    return state.handle;
   }
 
   /// This also works after a close, so buffers may outlive the stream that they were used on.
   @Override
   public Fence fence() {
-    return known.fence();
+    return state.fence();
   }
 
   @Override
   public boolean isFinished() {
-    return known.isFinished;
+    return state.isFinished;
   }
 
-  /// For another CUDA stream, on any device, the device waits and the caller does not.
+  /// If `other` is a CUDA stream, on any device, this stream waits on the GPU and the caller
+  /// returns at once.
   @Override
   public void waitFor(DeviceQueue other) {
     requireOpen();
@@ -49,16 +50,17 @@ public final class CudaStream implements DeviceQueue, AutoCloseable {
       return;
     }
     try (Fence fence = other.fence()) {
-      if (fence instanceof Events.Event event) {
-        submit(Call.STREAM_WAIT_EVENT, known.handle, event.handle, 0);
+      if (fence instanceof EventPool.Event event) {
+        submit(Call.STREAM_WAIT_EVENT, state.handle, event.handle, 0);
       } else {
         fence.await();
       }
     }
   }
 
-  /// Closes this object. The last one for a stream waits for the stream's work, and then destroys
-  /// it if it came from [CudaDevice#newStream()]. A borrowed stream is then its owner's to destroy.
+  /// Closes this object. Closing the last object for a stream waits for the stream's work, and then
+  /// destroys the stream if it came from [CudaDevice#newStream()]. The owner of a borrowed stream
+  /// may destroy it from then on.
   ///
   /// @throws IllegalStateException if this object is already closed
   @Override
@@ -66,34 +68,34 @@ public final class CudaStream implements DeviceQueue, AutoCloseable {
     if (closed.getAndSet(true)) {
       throw alreadyClosed();
     }
-    known.release();
+    state.release();
   }
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof CudaStream that && known.equals(that.known);
+    return other instanceof CudaStream that && state.equals(that.state);
   }
 
   @Override
   public int hashCode() {
-    return Long.hashCode(known.handle);
+    return Long.hashCode(state.handle);
   }
 
   @Override
   public String toString() {
-    return "stream 0x%x of %s".formatted(known.handle, device);
+    return "stream 0x%x of %s".formatted(state.handle, device);
   }
 
   /// Makes a call that has this stream's handle among its arguments.
   void submit(Call call, long... arguments) {
     requireOpen();
-    if (!known.submit(call, arguments)) {
+    if (!state.submit(call, arguments)) {
       throw alreadyClosed();
     }
   }
 
   void copy(long source, long target, long byteSize) {
-    submit(Call.MEMCPY_ASYNC, target, source, byteSize, known.handle);
+    submit(Call.MEMCPY_ASYNC, target, source, byteSize, state.handle);
   }
 
   private void requireOpen() {

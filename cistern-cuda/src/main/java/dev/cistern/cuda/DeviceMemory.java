@@ -14,19 +14,21 @@ final class DeviceMemory extends CudaMemory {
     super(device, "device");
     this.headroomBytes = headroomBytes;
     pages =
-        context.has(Abi.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+        context.hasAttribute(Abi.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
             ? Optional.of(new DevicePages(this))
             : Optional.empty();
   }
 
   @Override
-  OptionalLong take(long byteSize) {
+  OptionalLong allocateRaw(long byteSize) {
     return withinHeadroom(
-        costOf(byteSize), () -> context.take(Call.MEM_ALLOC, byteSize), OptionalLong.empty());
+        chargedBytes(byteSize),
+        () -> context.tryAllocate(Call.MEM_ALLOC, byteSize),
+        OptionalLong.empty());
   }
 
   @Override
-  void give(CudaBlock block) {
+  void freeRaw(CudaBlock block) {
     context.call(Call.MEM_FREE, block.base);
   }
 
@@ -45,14 +47,15 @@ final class DeviceMemory extends CudaMemory {
     return pages;
   }
 
-  /// Takes memory unless that would eat into the headroom. The look and the taking are one step for
-  /// all of this process's pools.
-  <T> T withinHeadroom(long byteSize, Supplier<T> taking, T refusal) {
+  /// Runs `allocation`, or returns `refusal` if `byteSize` more would leave less than the headroom
+  /// free. A lock makes the check and the allocation atomic across this process's pools that have a
+  /// headroom.
+  <T> T withinHeadroom(long byteSize, Supplier<T> allocation, T refusal) {
     if (headroomBytes == 0) {
-      return taking.get();
+      return allocation.get();
     }
     synchronized (device.headroomLock) {
-      return context.freeBytes() - byteSize >= headroomBytes ? taking.get() : refusal;
+      return context.freeBytes() - byteSize >= headroomBytes ? allocation.get() : refusal;
     }
   }
 }

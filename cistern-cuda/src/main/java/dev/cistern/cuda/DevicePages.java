@@ -37,7 +37,7 @@ final class DevicePages implements VirtualMemory {
 
   @Override
   public @Nullable Block reserve(long byteSize) {
-    OptionalLong address = context.take(Call.MEM_ADDRESS_RESERVE, byteSize, pageBytes, 0, 0);
+    OptionalLong address = context.tryAllocate(Call.MEM_ADDRESS_RESERVE, byteSize, pageBytes, 0, 0);
     return address.isEmpty() ? null : new CudaBlock(memory, address.getAsLong(), byteSize, 1, true);
   }
 
@@ -45,7 +45,7 @@ final class DevicePages implements VirtualMemory {
   public boolean commit(Block reservation, long offset, long byteSize) {
     long start = CudaBlock.of(reservation, memory).addressOf(offset, byteSize);
     return memory.withinHeadroom(
-        byteSize, () -> context.inside(() -> map(start, start + byteSize)), false);
+        byteSize, () -> context.whileCurrent(() -> map(start, start + byteSize)), false);
   }
 
   @Override
@@ -65,14 +65,14 @@ final class DevicePages implements VirtualMemory {
     long mappedEnd = start;
     boolean isUsable = false;
     try (Arena arena = Arena.ofConfined()) {
-      long kind = Abi.allocationOn(context.ordinal, arena).address();
+      long properties = Abi.allocationOn(context.ordinal, arena).address();
       while (mappedEnd < end) {
-        OptionalLong handle = driver.take(Call.MEM_CREATE, pageBytes, kind, 0);
+        OptionalLong handle = driver.tryAllocate(Call.MEM_CREATE, pageBytes, properties, 0);
         if (handle.isEmpty()) {
           return false;
         }
         try {
-          if (!fits(Call.MEM_MAP, mappedEnd, pageBytes, 0, handle.getAsLong(), 0)) {
+          if (!tryMappingCall(Call.MEM_MAP, mappedEnd, pageBytes, 0, handle.getAsLong(), 0)) {
             return false;
           }
           mappedEnd += pageBytes;
@@ -81,7 +81,7 @@ final class DevicePages implements VirtualMemory {
         }
       }
       long access = Abi.accessFrom(context.ordinal, arena).address();
-      isUsable = fits(Call.MEM_SET_ACCESS, start, end - start, access, 1);
+      isUsable = tryMappingCall(Call.MEM_SET_ACCESS, start, end - start, access, 1);
       return isUsable;
     } finally {
       for (long page = start; !isUsable && page < mappedEnd; page += pageBytes) {
@@ -90,7 +90,9 @@ final class DevicePages implements VirtualMemory {
     }
   }
 
-  /// The pool takes a failure to mean that every page still has memory, though not its contents.
+  /// Unmaps all of the pages or none. After a failure the pool assumes that every page still has
+  /// memory, so the pages that were already unmapped are mapped again. Their contents are lost,
+  /// which the pool allows.
   private void unmapOrRestore(long start, long end) {
     long page = start;
     try {
@@ -100,7 +102,8 @@ final class DevicePages implements VirtualMemory {
     } catch (CudaException fault) {
       try {
         if (page > start && !map(start, page)) {
-          throw KnownError.CUDA_ERROR_OUT_OF_MEMORY.in(Call.MEM_CREATE, "pages stay unmapped");
+          throw KnownError.CUDA_ERROR_OUT_OF_MEMORY.exception(
+              Call.MEM_CREATE, "pages stay unmapped");
         }
       } catch (CudaException second) {
         fault.addSuppressed(second);
@@ -109,8 +112,9 @@ final class DevicePages implements VirtualMemory {
     }
   }
 
-  /// Page tables take memory too, so these calls can run out of it.
-  private boolean fits(Call call, long... arguments) {
+  /// Makes a mapping call, and returns false if it ran out of memory, as it can because page tables
+  /// take memory too.
+  private boolean tryMappingCall(Call call, long... arguments) {
     int result = driver.attempt(call, arguments);
     if (result != KnownError.CUDA_ERROR_OUT_OF_MEMORY.code) {
       driver.check(call, result);

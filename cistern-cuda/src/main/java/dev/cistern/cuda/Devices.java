@@ -13,7 +13,8 @@ final class Devices {
     this.driver = driver;
     count = (int) driver.get(Call.DEVICE_GET_COUNT);
     if (count == 0) {
-      throw KnownError.CUDA_ERROR_NO_DEVICE.in(Call.DEVICE_GET_COUNT, "the driver sees no GPU");
+      throw KnownError.CUDA_ERROR_NO_DEVICE.exception(
+          Call.DEVICE_GET_COUNT, "the driver sees no GPU");
     }
   }
 
@@ -22,7 +23,7 @@ final class Devices {
       throw new IllegalArgumentException("The device's number is negative: " + ordinal);
     }
     if (ordinal >= count) {
-      throw KnownError.CUDA_ERROR_INVALID_DEVICE.in(
+      throw KnownError.CUDA_ERROR_INVALID_DEVICE.exception(
           Call.DEVICE_GET,
           "there is no cuda:%d, since the last is cuda:%d".formatted(ordinal, count - 1));
     }

@@ -24,8 +24,8 @@ import java.util.concurrent.ConcurrentHashMap;
 ///
 /// Every argument travels as a `long`, pointers included: CUDA is 64-bit and little-endian only.
 final class Driver {
-  /// CUDA 11.2 brought `cuMemAllocAsync`, the youngest call used.
-  private static final int OLDEST_VERSION = 11_020;
+  /// CUDA 11.2 added `cuMemAllocAsync`, the newest call that Cistern uses.
+  private static final int MIN_VERSION = 11_020;
 
   private final SymbolLookup library;
   private final Map<Call, MethodHandle> handles = new ConcurrentHashMap<>();
@@ -40,14 +40,15 @@ final class Driver {
     try {
       driver = new Driver(SymbolLookup.libraryLookup(libraryName, Arena.global()));
     } catch (IllegalArgumentException _) {
-      throw KnownError.CUDA_ERROR_NOT_INITIALIZED.in(Call.INIT, libraryName + " cannot be loaded");
+      throw KnownError.CUDA_ERROR_NOT_INITIALIZED.exception(
+          Call.INIT, libraryName + " cannot be loaded");
     }
     int version = driver.version();
-    if (version < OLDEST_VERSION) {
-      throw KnownError.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER.in(
+    if (version < MIN_VERSION) {
+      throw KnownError.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER.exception(
           Call.INIT,
           "the driver has CUDA %s, and Cistern needs %s or later"
-              .formatted(versionName(version), versionName(OLDEST_VERSION)));
+              .formatted(versionName(version), versionName(MIN_VERSION)));
     }
     driver.call(Call.INIT, 0);
     return driver;
@@ -73,13 +74,14 @@ final class Driver {
     check(call, attempt(call, arguments));
   }
 
-  /// Makes a call whose first parameter points to its result, and returns that.
+  /// Makes a call whose first parameter is an out pointer, and returns the value that the driver
+  /// stored there. `rest` are the other arguments.
   long get(Call call, long... rest) {
     return getUnless(Abi.CUDA_SUCCESS, call, rest).orElseThrow();
   }
 
-  /// As [#get], but returns nothing if memory has run out.
-  OptionalLong take(Call call, long... rest) {
+  /// As [#get], but returns empty if the driver is out of memory.
+  OptionalLong tryAllocate(Call call, long... rest) {
     return getUnless(KnownError.CUDA_ERROR_OUT_OF_MEMORY.code, call, rest);
   }
 
@@ -89,20 +91,20 @@ final class Driver {
       throw new CudaException(
           call.symbol,
           result,
-          known.map(Enum::name).or(() -> words(Call.GET_ERROR_NAME, result)).orElse("an error"),
-          words(Call.GET_ERROR_STRING, result).orElse("the driver gives no description"),
+          known.map(Enum::name).or(() -> errorText(Call.GET_ERROR_NAME, result)).orElse("an error"),
+          errorText(Call.GET_ERROR_STRING, result).orElse("the driver gives no description"),
           known.map(error -> error.remedy).orElse("Look it up in CUDA's driver API manual."));
     }
   }
 
-  private OptionalLong getUnless(int harmlessError, Call call, long... rest) {
+  private OptionalLong getUnless(int toleratedError, Call call, long... rest) {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment out = arena.allocate(JAVA_LONG);
       long[] arguments = new long[1 + rest.length];
       arguments[0] = out.address();
       System.arraycopy(rest, 0, arguments, 1, rest.length);
       int result = attempt(call, arguments);
-      if (result != Abi.CUDA_SUCCESS && result == harmlessError) {
+      if (result != Abi.CUDA_SUCCESS && result == toleratedError) {
         return OptionalLong.empty();
       }
       check(call, result);
@@ -110,7 +112,7 @@ final class Driver {
     }
   }
 
-  private Optional<String> words(Call call, int result) {
+  private Optional<String> errorText(Call call, int result) {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment out = arena.allocate(JAVA_LONG);
       if (attempt(call, result, out.address()) != Abi.CUDA_SUCCESS) {
@@ -137,7 +139,7 @@ final class Driver {
             .find(call.symbol)
             .orElseThrow(
                 () ->
-                    KnownError.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER.in(
+                    KnownError.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER.exception(
                         call, "the library has no such function"));
     MemoryLayout[] parameters =
         call.signature

@@ -5,12 +5,13 @@ import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/// A device's events, as fences. Closed ones are kept to be recorded again. Thread-safe.
-final class Events {
-  private static final int MOST_SPARE = 256;
+/// A pool of one device's CUDA events, which serve as fences. A closed event is kept to be recorded
+/// again. Thread-safe.
+final class EventPool {
+  private static final int MAX_FREE_EVENTS = 256;
 
   private final Context context;
-  private final Queue<Long> spare = new ArrayBlockingQueue<>(MOST_SPARE);
+  private final Queue<Long> freeEvents = new ArrayBlockingQueue<>(MAX_FREE_EVENTS);
 
   final class Event implements Fence {
     final long handle;
@@ -37,7 +38,7 @@ final class Events {
       if (closed.getAndSet(true)) {
         throw alreadyClosed();
       }
-      if (!spare.offer(handle)) {
+      if (!freeEvents.offer(handle)) {
         context.call(Call.EVENT_DESTROY, handle);
       }
     }
@@ -49,15 +50,17 @@ final class Events {
     }
   }
 
-  Events(Context context) {
+  EventPool(Context context) {
     this.context = context;
   }
 
   Event record(long stream) {
-    Long used = spare.poll();
+    Long recycled = freeEvents.poll();
     Event event =
         new Event(
-            used != null ? used : context.get(Call.EVENT_CREATE, Abi.CU_EVENT_DISABLE_TIMING));
+            recycled != null
+                ? recycled
+                : context.get(Call.EVENT_CREATE, Abi.CU_EVENT_DISABLE_TIMING));
     try {
       context.call(Call.EVENT_RECORD, event.handle, stream);
     } catch (RuntimeException fault) {

@@ -60,8 +60,8 @@ enum KnownError {
     return Arrays.stream(values()).filter(error -> error.code == code).findFirst();
   }
 
-  /// Returns this error, for a call that Cistern knows would fail.
-  CudaException in(Call call, String detail) {
+  /// Returns this error as an exception, for a failure that Cistern detects itself.
+  CudaException exception(Call call, String detail) {
     return new CudaException(call.symbol, code, name(), detail, remedy);
   }
 }

@@ -11,22 +11,22 @@ final class PinnedMemory extends CudaMemory {
   }
 
   @Override
-  OptionalLong take(long byteSize) {
-    return context.take(Call.MEM_HOST_ALLOC, byteSize, FLAGS);
+  OptionalLong allocateRaw(long byteSize) {
+    return context.tryAllocate(Call.MEM_HOST_ALLOC, byteSize, FLAGS);
   }
 
   @Override
-  void give(CudaBlock block) {
+  void freeRaw(CudaBlock block) {
     context.call(Call.MEM_FREE_HOST, block.base);
   }
 
   @Override
-  boolean isOnItsGpu() {
+  boolean isDeviceResident() {
     return false;
   }
 
   @Override
-  boolean isOnTheHost() {
+  boolean isHostResident() {
     return true;
   }
 

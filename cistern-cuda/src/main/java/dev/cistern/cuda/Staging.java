@@ -8,26 +8,26 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/// Copies between segments and a device, piece by piece through pinned memory, so that the host's
-/// part of one piece overlaps the device's part of the last. Thread-safe.
+/// Copies between segments and a device in chunks, through pinned memory, so that the host's copy
+/// of one chunk overlaps the device's copy of another. Thread-safe.
 ///
-/// A copy waits only for its own stream. If other streams hold all the pinned memory, or none can
-/// be had, it goes through ordinary memory instead.
+/// A copy waits only for its own stream. If other streams hold all the pinned memory, or the driver
+/// has none to give, the copy goes through pageable memory instead.
 final class Staging {
-  private static final long PIECE_BYTES = 1L << 20;
-  private static final long MOST_PINNED_BYTES = 16L << 20;
+  private static final long CHUNK_BYTES = 1L << 20;
+  private static final long MAX_PINNED_BYTES = 16L << 20;
 
   final MemoryPool pinned;
 
-  /// Memory for one piece, which may be closed while the stream is still using it.
-  private interface Stage extends AutoCloseable {
+  /// Memory for one chunk. It is safe to close while the stream is still using it.
+  private interface StagingBuffer extends AutoCloseable {
     MemorySegment bytes();
 
     @Override
     void close();
   }
 
-  private record Pinned(MemoryBuffer buffer) implements Stage {
+  private record Pinned(MemoryBuffer buffer) implements StagingBuffer {
     @Override
     public MemorySegment bytes() {
       return buffer.unsafeSegment();
@@ -39,8 +39,9 @@ final class Staging {
     }
   }
 
-  private record Pageable(Arena arena, MemorySegment bytes, CudaStream stream) implements Stage {
-    /// If the wait fails, the device may yet use the memory, which is then better lost.
+  private record Pageable(Arena arena, MemorySegment bytes, CudaStream stream)
+      implements StagingBuffer {
+    /// If the wait fails, the memory is leaked on purpose, because the device may still use it.
     @Override
     public void close() {
       stream.synchronize();
@@ -52,43 +53,43 @@ final class Staging {
     pinned =
         MemoryPool.builder(device.pinnedMemory())
             .name("staging for " + device)
-            .limit(MOST_PINNED_BYTES)
+            .limit(MAX_PINNED_BYTES)
             .strategy(Strategy.regions())
             .debug(false)
             .build();
   }
 
   void upload(MemorySegment source, long target, CudaStream stream) {
-    for (long offset = 0; offset < source.byteSize(); offset += PIECE_BYTES) {
-      MemorySegment piece = pieceOf(source, offset, PIECE_BYTES);
-      try (Stage stage = stage(piece.byteSize(), stream)) {
-        stream.copy(stage.bytes().copyFrom(piece).address(), target + offset, piece.byteSize());
+    for (long offset = 0; offset < source.byteSize(); offset += CHUNK_BYTES) {
+      MemorySegment chunk = chunkOf(source, offset, CHUNK_BYTES);
+      try (StagingBuffer staged = allocate(chunk.byteSize(), stream)) {
+        stream.copy(staged.bytes().copyFrom(chunk).address(), target + offset, chunk.byteSize());
       }
     }
   }
 
-  /// Two stages take turns.
+  /// Uses double buffering: the device fills one buffer while the host empties the other.
   void download(long source, MemorySegment target, CudaStream stream) {
     long byteSize = target.byteSize();
     if (byteSize == 0) {
       return;
     }
-    try (Stage first = stage(Math.min(byteSize, PIECE_BYTES), stream);
-        Stage second = byteSize > PIECE_BYTES ? stage(PIECE_BYTES, stream) : null) {
+    try (StagingBuffer first = allocate(Math.min(byteSize, CHUNK_BYTES), stream);
+        StagingBuffer second = byteSize > CHUNK_BYTES ? allocate(CHUNK_BYTES, stream) : null) {
       MemorySegment arriving = first.bytes();
       MemorySegment spare = second == null ? MemorySegment.NULL : second.bytes();
       stream.copy(source, arriving.address(), arriving.byteSize());
-      for (long offset = 0; offset < byteSize; offset += PIECE_BYTES) {
-        long nextOffset = offset + PIECE_BYTES;
+      for (long offset = 0; offset < byteSize; offset += CHUNK_BYTES) {
+        long nextOffset = offset + CHUNK_BYTES;
         try (Fence arrived = stream.fence()) {
           if (nextOffset < byteSize) {
-            long nextBytes = Math.min(PIECE_BYTES, byteSize - nextOffset);
+            long nextBytes = Math.min(CHUNK_BYTES, byteSize - nextOffset);
             stream.copy(source + nextOffset, spare.address(), nextBytes);
           }
           arrived.await();
         }
-        MemorySegment piece = pieceOf(target, offset, PIECE_BYTES);
-        piece.copyFrom(arriving.asSlice(0, piece.byteSize()));
+        MemorySegment chunk = chunkOf(target, offset, CHUNK_BYTES);
+        chunk.copyFrom(arriving.asSlice(0, chunk.byteSize()));
         MemorySegment emptied = arriving;
         arriving = spare;
         spare = emptied;
@@ -96,21 +97,21 @@ final class Staging {
     }
   }
 
-  @SuppressWarnings("MustBeClosedChecker") // The stage closes it.
-  private Stage stage(long byteSize, CudaStream stream) {
-    Stage stage = pin(byteSize, stream);
-    if (stage == null) {
+  @SuppressWarnings("MustBeClosedChecker") // The returned buffer closes the arena.
+  private StagingBuffer allocate(long byteSize, CudaStream stream) {
+    StagingBuffer staged = tryAllocatePinned(byteSize, stream);
+    if (staged == null) {
       stream.synchronize();
-      stage = pin(byteSize, stream);
+      staged = tryAllocatePinned(byteSize, stream);
     }
-    if (stage == null) {
+    if (staged == null) {
       Arena arena = Arena.ofConfined();
-      stage = new Pageable(arena, arena.allocate(byteSize), stream);
+      staged = new Pageable(arena, arena.allocate(byteSize), stream);
     }
-    return stage;
+    return staged;
   }
 
-  private @Nullable Stage pin(long byteSize, CudaStream stream) {
+  private @Nullable StagingBuffer tryAllocatePinned(long byteSize, CudaStream stream) {
     MemoryBuffer buffer = pinned.tryAllocate(byteSize);
     if (buffer == null) {
       return null;
@@ -119,7 +120,7 @@ final class Staging {
     return new Pinned(buffer);
   }
 
-  private static MemorySegment pieceOf(MemorySegment whole, long offset, long mostBytes) {
-    return whole.asSlice(offset, Math.min(mostBytes, whole.byteSize() - offset));
+  private static MemorySegment chunkOf(MemorySegment whole, long offset, long maxBytes) {
+    return whole.asSlice(offset, Math.min(maxBytes, whole.byteSize() - offset));
   }
 }

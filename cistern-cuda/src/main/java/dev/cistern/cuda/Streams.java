@@ -15,8 +15,9 @@ import java.util.function.Supplier;
 
 /// The streams that Cistern knows on one device. Thread-safe.
 ///
-/// The driver gives a destroyed stream's handle to a new one, so a handle is no identity: a pool
-/// would take the new stream's order as protection from the old one's work. A [Known] is.
+/// The driver reuses a destroyed stream's handle for a new stream, so a handle does not identify a
+/// stream. A pool that compared handles would give the new stream memory that the old one may still
+/// be using. So a stream is identified by its [State].
 final class Streams {
   private static final Fence REACHED =
       new Fence() {
@@ -31,79 +32,81 @@ final class Streams {
 
   private final CudaDevice device;
   private final Context context;
-  private final Events events;
-  private final Map<Long, Known> byHandle = new HashMap<>();
+  private final EventPool events;
+  private final Map<Long, State> byHandle = new HashMap<>();
 
-  /// For work that its caller waits for. They never wait for a user's stream.
+  /// Internal streams for [#runAndWait]. They never wait for a user's stream.
   private final Queue<CudaStream> idle = new ConcurrentLinkedQueue<>();
 
-  /// A stream, from its first holder to its last.
-  final class Known {
+  /// The state that all [CudaStream] objects for one stream share. It is reference-counted, and
+  /// ends when the last of them closes.
+  final class State {
     final long handle;
     private final boolean isOwned;
-    private final ReadWriteLock use = new ReentrantReadWriteLock();
-    private int holders;
-    private boolean takesWork = true;
+    private final ReadWriteLock lock = new ReentrantReadWriteLock();
+    private int references;
+    private boolean acceptsWork = true;
     volatile boolean isFinished;
 
-    private Known(long handle, boolean isOwned) {
+    private State(long handle, boolean isOwned) {
       this.handle = handle;
       this.isOwned = isOwned;
     }
 
     Fence fence() {
-      return whileUsing(() -> isFinished ? REACHED : events.record(handle));
+      return withReadLock(() -> isFinished ? REACHED : events.record(handle));
     }
 
-    /// Makes a call that puts work on the stream. Returns false if that is too late.
+    /// Makes a call that puts work on the stream. Returns false, without making the call, if the
+    /// last reference has been released.
     boolean submit(Call call, long... arguments) {
-      return whileUsing(
+      return withReadLock(
           () -> {
-            if (takesWork) {
+            if (acceptsWork) {
               context.call(call, arguments);
             }
-            return takesWork;
+            return acceptsWork;
           });
     }
 
-    /// Waits until the stream is empty, with no event that could fail to be made.
+    /// Waits until the stream is empty. This uses no event, since creating one could fail.
     void drain() {
       context.await(Call.STREAM_QUERY, Call.STREAM_SYNCHRONIZE, handle);
     }
 
     void release() {
       synchronized (byHandle) {
-        if (--holders > 0) {
+        if (--references > 0) {
           return;
         }
         byHandle.remove(handle);
       }
-      whileUnused(() -> takesWork = false);
+      withWriteLock(() -> acceptsWork = false);
       try {
         drain();
       } finally {
-        whileUnused(() -> isFinished = true);
+        withWriteLock(() -> isFinished = true);
         if (isOwned) {
           context.call(Call.STREAM_DESTROY, handle);
         }
       }
     }
 
-    private <T> T whileUsing(Supplier<T> work) {
-      use.readLock().lock();
+    private <T> T withReadLock(Supplier<T> work) {
+      lock.readLock().lock();
       try {
         return work.get();
       } finally {
-        use.readLock().unlock();
+        lock.readLock().unlock();
       }
     }
 
-    private void whileUnused(Runnable change) {
-      use.writeLock().lock();
+    private void withWriteLock(Runnable change) {
+      lock.writeLock().lock();
       try {
         change.run();
       } finally {
-        use.writeLock().unlock();
+        lock.writeLock().unlock();
       }
     }
   }
@@ -111,11 +114,11 @@ final class Streams {
   Streams(CudaDevice device, Context context) {
     this.device = device;
     this.context = context;
-    events = new Events(context);
+    events = new EventPool(context);
   }
 
   CudaStream create() {
-    return hold(context.get(Call.STREAM_CREATE, Abi.CU_STREAM_NON_BLOCKING), true);
+    return retain(context.get(Call.STREAM_CREATE, Abi.CU_STREAM_NON_BLOCKING), true);
   }
 
   CudaStream borrow(long handle) {
@@ -123,38 +126,39 @@ final class Streams {
       throw new IllegalArgumentException(
           "The per-thread default stream differs from thread to thread: create a stream instead.");
     }
-    long named = handle == 0 ? Abi.CU_STREAM_LEGACY : handle;
+    long resolved = handle == 0 ? Abi.CU_STREAM_LEGACY : handle;
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment owner = arena.allocate(ValueLayout.JAVA_LONG);
-      context.call(Call.STREAM_GET_CTX, named, owner.address());
+      context.call(Call.STREAM_GET_CTX, resolved, owner.address());
       if (owner.get(ValueLayout.JAVA_LONG, 0) != context.handle()) {
         throw new IllegalArgumentException(
             "Stream 0x%x is not in the primary context of %s.".formatted(handle, context));
       }
     }
-    return hold(named, false);
+    return retain(resolved, false);
   }
 
-  /// Lends `work` a stream, and returns when all that it put there is done, even if it throws.
-  void runNow(Consumer<CudaStream> work) {
+  /// Gives `work` an internal stream, and waits for everything that it submitted there, even if it
+  /// throws.
+  void runAndWait(Consumer<CudaStream> work) {
     CudaStream spare = idle.poll();
     CudaStream stream = spare != null ? spare : create();
     try {
       work.accept(stream);
     } finally {
       try {
-        stream.known.drain();
+        stream.state.drain();
       } finally {
         idle.add(stream);
       }
     }
   }
 
-  private CudaStream hold(long handle, boolean isOwned) {
+  private CudaStream retain(long handle, boolean isOwned) {
     synchronized (byHandle) {
-      Known known = byHandle.computeIfAbsent(handle, _ -> new Known(handle, isOwned));
-      known.holders++;
-      return new CudaStream(device, known);
+      State state = byHandle.computeIfAbsent(handle, _ -> new State(handle, isOwned));
+      state.references++;
+      return new CudaStream(device, state);
     }
   }
 }

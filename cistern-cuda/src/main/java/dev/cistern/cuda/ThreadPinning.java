@@ -10,17 +10,19 @@ import java.lang.reflect.UndeclaredThrowableException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/// Keeps a virtual thread on one OS thread, which is what a current context belongs to.
+/// Pins a virtual thread to its carrier while some work runs, because CUDA's current context
+/// belongs to the OS thread.
 ///
-/// Avoiding blocking calls would not do: linking a method handle or loading a class can yield too.
-/// But a thread with a native frame on its stack cannot, so the work is called through one.
+/// It is not enough to avoid blocking calls, since linking a method handle or loading a class can
+/// yield too. But a virtual thread cannot unmount while a native frame is on its stack, so the work
+/// runs inside a downcall to an upcall.
 ///
-/// The work must take no lock that a virtual thread could hold, since that one may then find every
-/// carrier taken.
-final class Carrier<T extends @Nullable Object> {
-  private static final ScopedValue<Carrier<?>> CURRENT = ScopedValue.newInstance();
+/// The work must not take a lock that another virtual thread could hold. If every carrier were
+/// pinned by a thread that waits for the lock, its holder could never run to release it.
+final class ThreadPinning<T extends @Nullable Object> {
+  private static final ScopedValue<ThreadPinning<?>> CURRENT = ScopedValue.newInstance();
 
-  /// Linked when the first virtual thread comes.
+  /// Holds the downcall, which is linked only when a virtual thread first needs it.
   private static final class NativeFrame {
     static final MethodHandle CALL = link();
 
@@ -28,10 +30,11 @@ final class Carrier<T extends @Nullable Object> {
       try {
         MethodHandle resume =
             MethodHandles.lookup()
-                .findStatic(Carrier.class, "resume", MethodType.methodType(void.class));
+                .findStatic(ThreadPinning.class, "resume", MethodType.methodType(void.class));
         Linker linker = Linker.nativeLinker();
-        FunctionDescriptor plain = FunctionDescriptor.ofVoid();
-        return linker.downcallHandle(linker.upcallStub(resume, plain, Arena.global()), plain);
+        FunctionDescriptor descriptor = FunctionDescriptor.ofVoid();
+        return linker.downcallHandle(
+            linker.upcallStub(resume, descriptor, Arena.global()), descriptor);
       } catch (ReflectiveOperationException impossible) {
         throw new LinkageError(impossible.getMessage(), impossible);
       }
@@ -42,23 +45,23 @@ final class Carrier<T extends @Nullable Object> {
   private @Nullable T result;
   private @Nullable Throwable fault;
 
-  private Carrier(Supplier<T> work) {
+  private ThreadPinning(Supplier<T> work) {
     this.work = work;
   }
 
   /// Runs `work` on the calling thread, which does not change its OS thread meanwhile.
   @SuppressWarnings("NullAway") // The result is null only if the work's is.
-  static <T extends @Nullable Object> T staying(Supplier<T> work) {
+  static <T extends @Nullable Object> T runPinned(Supplier<T> work) {
     if (!Thread.currentThread().isVirtual()) {
       return work.get();
     }
-    Carrier<T> stay = new Carrier<>(work);
-    ScopedValue.where(CURRENT, stay).run(stay::enter);
-    return switch (stay.fault) {
-      case null -> stay.result;
+    ThreadPinning<T> pinning = new ThreadPinning<>(work);
+    ScopedValue.where(CURRENT, pinning).run(pinning::enter);
+    return switch (pinning.fault) {
+      case null -> pinning.result;
       case RuntimeException fault -> throw fault;
       case Error fault -> throw fault;
-      default -> throw new UndeclaredThrowableException(stay.fault);
+      default -> throw new UndeclaredThrowableException(pinning.fault);
     };
   }
 
@@ -75,7 +78,7 @@ final class Carrier<T extends @Nullable Object> {
     CURRENT.get().runWork();
   }
 
-  /// Whatever left an upcall by an exception would end the JVM.
+  /// Catches everything, because an exception that escapes an upcall ends the JVM.
   private void runWork() {
     try {
       result = work.get();

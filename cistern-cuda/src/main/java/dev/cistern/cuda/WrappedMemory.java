@@ -15,13 +15,13 @@ final class WrappedMemory extends CudaMemory {
   }
 
   @Override
-  synchronized OptionalLong take(long byteSize) {
+  synchronized OptionalLong allocateRaw(long byteSize) {
     return parts.take(byteSize, ALIGNMENT_BYTES);
   }
 
   @Override
-  synchronized void give(CudaBlock block) {
-    parts.give(block.base, block.takenBytes);
+  synchronized void freeRaw(CudaBlock block) {
+    parts.give(block.base, block.allocatedBytes);
   }
 
   @Override
@@ -40,7 +40,7 @@ final class WrappedMemory extends CudaMemory {
   }
 
   @Override
-  long costOf(long byteSize) {
+  long chargedBytes(long byteSize) {
     return Bytes.alignUp(byteSize, ALIGNMENT_BYTES);
   }
 

@@ -125,7 +125,7 @@ final class Gpu implements AfterEachCallback {
           MemorySegment.ofAddress(device.pinnedMemory().allocate(4096, 4).address())
               .reinterpret(4096)
               .fill((byte) 0);
-      device.streams.runNow(_ -> device.streams.runNow(_ -> {}));
+      device.streams.runAndWait(_ -> device.streams.runAndWait(_ -> {}));
       try (MemoryPool pool = MemoryPool.builder(device.memory()).build();
           MemoryBuffer first = pool.allocate(16 << 20);
           MemoryBuffer second = pool.allocate(16 << 20)) {
