@@ -24,12 +24,23 @@ public final class Host {
   /// as far as its limit and strategy allow, which leaves no room for a dedicated buffer beside
   /// others.
   ///
+  /// The pool owns the contents: buffers are written there, and the debug mode overwrites freed
+  /// memory. So this is no way to read a mapped file, such as a model's weights. Read those through
+  /// the mapped segment itself, and charge their size with `Budget.reserve`.
+  ///
   /// @throws IllegalArgumentException if the segment is on the Java heap or is read-only
   /// @throws IllegalStateException if the segment's arena is closed
   public static MemoryResource wrap(MemorySegment segment) {
-    if (!segment.isNative() || segment.isReadOnly()) {
+    if (segment.isNative() && segment.isReadOnly()) {
       throw new IllegalArgumentException(
-          "Only a native, writable segment can be wrapped, such as one from an Arena: " + segment);
+          "A read-only segment cannot be wrapped, because a pool overwrites the memory that it is"
+              + " given. Do not map a file for writing to get past this: read it through the mapped"
+              + " segment and charge its size with Budget.reserve, or copy it into a buffer with"
+              + " copyFrom.");
+    }
+    if (!segment.isNative()) {
+      throw new IllegalArgumentException(
+          "Only a native segment can be wrapped, such as one from an Arena: " + segment);
     }
     if (!segment.scope().isAlive()) {
       throw new IllegalStateException("The segment's arena is already closed.");

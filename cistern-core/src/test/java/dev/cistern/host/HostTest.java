@@ -1,5 +1,7 @@
 package dev.cistern.host;
 
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -14,14 +16,20 @@ import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import dev.cistern.testing.FakeMemory;
 import dev.cistern.testing.Stamps;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileChannel.MapMode;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 final class HostTest {
   @Test
@@ -122,5 +130,37 @@ final class HostTest {
     Collections.shuffle(parts, new Random(1));
     parts.forEach(wrapped::free);
     assertThat(wrapped.allocate(64 * 50, 64)).isNotNull();
+  }
+
+  @Test
+  void preallocatingAMappedFileLeavesItUnchanged(@TempDir Path folder) throws IOException {
+    byte[] weights = new byte[(2 << 20) + 100];
+    new Random(1).nextBytes(weights);
+    Path file = Files.write(folder.resolve("model.bin"), weights);
+    for (Strategy strategy : List.of(Strategy.auto(), Strategy.buddy(), Strategy.slabs(2 << 20))) {
+      try (Arena arena = Arena.ofConfined();
+          FileChannel channel = FileChannel.open(file, READ, WRITE)) {
+        MemorySegment mapped = channel.map(MapMode.READ_WRITE, 0, weights.length, arena);
+        MemoryPool.builder(Host.wrap(mapped))
+            .strategy(strategy)
+            .limit(2 << 20)
+            .preallocate()
+            .debug(true)
+            .build()
+            .close();
+      }
+      assertThat(file).hasBinaryContent(weights);
+    }
+  }
+
+  @Test
+  void theErrorForAReadOnlyFileSaysWhatToUseInstead(@TempDir Path folder) throws IOException {
+    try (Arena arena = Arena.ofConfined();
+        FileChannel channel = FileChannel.open(Files.write(folder.resolve("m"), new byte[64]))) {
+      MemorySegment mapped = channel.map(MapMode.READ_ONLY, 0, 64, arena);
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> Host.wrap(mapped))
+          .withMessageContainingAll("a pool overwrites", "Budget.reserve", "copyFrom");
+    }
   }
 }

@@ -2,7 +2,11 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.placement.SharedSlabWords;
 import dev.cistern.placement.SlabGeometry;
+import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.VarHandle;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongUnaryOperator;
@@ -10,6 +14,10 @@ import org.jspecify.annotations.Nullable;
 
 /// Takes and touches a pool's whole limit, in as few blocks as its strategy allows.
 final class Preallocation {
+  /// No system has smaller pages.
+  private static final long MIN_PAGE_BYTES = 4096;
+
+  private static final VarHandle BYTE = ValueLayout.JAVA_BYTE.varHandle();
   private final Backend backend;
   private final List<Backend.Grant> blocks = new ArrayList<>();
 
@@ -103,7 +111,30 @@ final class Preallocation {
 
   private void takeBlock(long byteSize, long byteAlignment) {
     takeFrom(backend.resource, byteSize, byteAlignment);
-    backend.resource.fill(blocks.getLast().block(), 0, byteSize, (byte) 0, null);
+    if (backend.isHostAccessible) {
+      touch(blocks.getLast().block(), byteSize);
+    }
+  }
+
+  /// Makes every page resident and leaves its contents as they are, since wrapped memory may hold
+  /// its owner's data. Only a write does that: a read may be served by the kernel's shared page of
+  /// zeroes. Memory that only a device can touch is resident from its allocation.
+  private void touch(Block block, long byteSize) {
+    long address = backend.resource.map(block, 0, byteSize);
+    try {
+      MemorySegment bytes = MemorySegment.ofAddress(address).reinterpret(byteSize);
+      for (long offset = 0; offset < byteSize; offset += MIN_PAGE_BYTES) {
+        rewrite(bytes, offset);
+      }
+      rewrite(bytes, byteSize - 1);
+    } finally {
+      backend.resource.unmap(block, 0, byteSize);
+    }
+  }
+
+  /// The volatile accesses keep the compiler from removing a write of the value just read.
+  private static void rewrite(MemorySegment bytes, long offset) {
+    BYTE.setVolatile(bytes, offset, (byte) BYTE.getVolatile(bytes, offset));
   }
 
   private void takeFrom(MemoryResource source, long byteSize, long byteAlignment) {
