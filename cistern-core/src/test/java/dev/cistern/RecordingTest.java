@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import jdk.jfr.Configuration;
 import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
@@ -30,6 +31,8 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The names and fields here are those of recordings that users keep. None may change. */
 final class RecordingTest {
@@ -167,6 +170,21 @@ final class RecordingTest {
         .hasSize(3)
         .containsExactlyElementsOf(
             read("Allocate", "fast").stream().map(event -> event.getLong("sequence")).toList());
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"default", "profile"})
+  void theJdksSettingsRecordNoEventForEachBuffer(String settings) throws Exception {
+    recording.setSettings(Configuration.getConfiguration(settings).getSettings());
+    recording.start();
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).name("cheap").limit(MIB).build()) {
+      pool.allocate(256).close();
+      assertThrows(MemoryExhaustedException.class, () -> pool.allocate(2 * MIB));
+    }
+    assertThat(stopAndRead("Refusal", "cheap")).hasSize(1);
+    assertThat(read("Commit", "cheap")).isNotEmpty();
+    assertThat(read("Allocate", "cheap")).isEmpty();
+    assertThat(read("Free", "cheap")).isEmpty();
   }
 
   private static long sumOf(List<RecordedEvent> events) {

@@ -96,7 +96,9 @@ final class JfrRecording {
     return new Sources(
         Trace.Format.JFR_RECORDING,
         reader.poolsById.values().stream().map(pool -> pool.log).toList(),
-        "record with the events dev.cistern.Allocate and dev.cistern.Free enabled");
+        "the events for each buffer are off by default, so record with"
+            + " -XX:StartFlightRecording:filename=run.jfr,"
+            + "+dev.cistern.Allocate#enabled=true,+dev.cistern.Free#enabled=true");
   }
 
   private void take(RecordedEvent event) throws FormatException {

@@ -3,6 +3,7 @@ package dev.cistern.pool.engine;
 import jdk.jfr.Category;
 import jdk.jfr.DataAmount;
 import jdk.jfr.Description;
+import jdk.jfr.Enabled;
 import jdk.jfr.Event;
 import jdk.jfr.Label;
 import jdk.jfr.MemoryAddress;
@@ -13,7 +14,9 @@ import jdk.jfr.StackTrace;
 /// What a pool tells the flight recorder. Recordings must open in every later release, so a name or
 /// a field may be added here, but none changed or removed.
 ///
-/// Those that can happen under a lock take no stack.
+/// Events that can happen under a lock take no stack. The two that are written for every buffer are
+/// off unless a recording asks for them: they cost a hundred times as much as a small allocation,
+/// and would push the application's own events out of the recording.
 final class Events {
   private Events() {}
 
@@ -60,6 +63,7 @@ final class Events {
 
   @Name("dev.cistern.Allocate")
   @Label("Buffer Allocated")
+  @Enabled(false)
   static final class Allocate extends OfBuffer {
     @Label("Alignment")
     @DataAmount
@@ -72,6 +76,7 @@ final class Events {
 
   @Name("dev.cistern.Free")
   @Label("Buffer Freed")
+  @Enabled(false)
   @StackTrace(false)
   static final class Free extends OfBuffer {
     @Label("Buffer")
