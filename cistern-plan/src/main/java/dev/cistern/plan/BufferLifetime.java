@@ -225,7 +225,7 @@ public final class BufferLifetime {
         + (gaps.isEmpty() ? "" : ", gaps " + gaps);
   }
 
-  /// A table's cells lose their padding, so such an id could not be read back.
+  /// The CSV reader strips white space, so an id with any at an end could not be read back.
   static void requireId(String id) {
     require(!id.isEmpty(), "The id is empty");
     require(id.strip().equals(id), "The id '%s' has white space at an end", id);

@@ -7,13 +7,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 
-/// Checks offsets against lifetimes in one sweep through time, in O(n log n). It shares nothing
-/// with the solver, so that a fault there cannot hide here.
+/// Checks offsets against lifetimes in one sweep through time, in O(n log n). It shares no code
+/// with the solver, so a bug in the solver cannot be repeated here.
 final class Checker {
   /// Bytes `[from, to)` that one buffer holds in steps `[lower, upper)`.
-  private record Claim(String id, long lower, long upper, long from, long to) {}
+  private record Rectangle(String id, long lower, long upper, long from, long to) {}
 
-  private final List<Claim> claims = new ArrayList<>();
+  private final List<Rectangle> rectangles = new ArrayList<>();
   private long peakBytes;
   private long lowerBoundBytes;
 
@@ -39,7 +39,7 @@ final class Checker {
     return peakBytes;
   }
 
-  /// Returns the most that is held at one step, or that one buffer needs by itself.
+  /// Returns the most bytes that are live at one step, or the end of one buffer if that is more.
   long lowerBoundBytes() {
     return lowerBoundBytes;
   }
@@ -57,42 +57,45 @@ final class Checker {
     String id = buffer.id();
     long step = buffer.lower();
     for (BufferLifetime.Gap gap : buffer.gaps()) {
-      add(new Claim(id, step, gap.lower(), offset, end));
-      add(new Claim(id, gap.lower(), gap.upper(), offset + gap.fromByte(), offset + gap.toByte()));
+      add(new Rectangle(id, step, gap.lower(), offset, end));
+      add(
+          new Rectangle(
+              id, gap.lower(), gap.upper(), offset + gap.fromByte(), offset + gap.toByte()));
       step = gap.upper();
     }
-    add(new Claim(id, step, buffer.upper(), offset, end));
+    add(new Rectangle(id, step, buffer.upper(), offset, end));
   }
 
-  private void add(Claim claim) {
-    if (claim.lower < claim.upper && claim.from < claim.to) {
-      claims.add(claim);
+  private void add(Rectangle rectangle) {
+    if (rectangle.lower < rectangle.upper && rectangle.from < rectangle.to) {
+      rectangles.add(rectangle);
     }
   }
 
   private void sweep() {
-    List<Claim> ending = new ArrayList<>(claims);
-    ending.sort(comparingLong(Claim::upper));
-    claims.sort(comparingLong(Claim::lower));
-    TreeMap<Long, Claim> liveByOffset = new TreeMap<>();
+    List<Rectangle> ending = new ArrayList<>(rectangles);
+    ending.sort(comparingLong(Rectangle::upper));
+    rectangles.sort(comparingLong(Rectangle::lower));
+    TreeMap<Long, Rectangle> liveByOffset = new TreeMap<>();
     long liveBytes = 0;
     int ended = 0;
-    for (Claim claim : claims) {
-      while (ending.get(ended).upper <= claim.lower) {
-        Claim over = ending.get(ended++);
+    for (Rectangle rectangle : rectangles) {
+      while (ending.get(ended).upper <= rectangle.lower) {
+        Rectangle over = ending.get(ended++);
         liveByOffset.remove(over.from);
         liveBytes -= over.to - over.from;
       }
-      // The live claims are disjoint, so the last that starts below this one's end decides.
-      Map.Entry<Long, Claim> below = liveByOffset.lowerEntry(claim.to);
-      if (below != null && below.getValue().to > claim.from) {
-        Claim other = below.getValue();
+      // The live rectangles are disjoint, so only the last that starts below this end can overlap.
+      Map.Entry<Long, Rectangle> below = liveByOffset.lowerEntry(rectangle.to);
+      if (below != null && below.getValue().to > rectangle.from) {
+        Rectangle other = below.getValue();
         throw new IllegalArgumentException(
             "The buffers '%s' and '%s' both hold byte %s at step %s"
-                .formatted(other.id, claim.id, Math.max(other.from, claim.from), claim.lower));
+                .formatted(
+                    other.id, rectangle.id, Math.max(other.from, rectangle.from), rectangle.lower));
       }
-      liveByOffset.put(claim.from, claim);
-      liveBytes += claim.to - claim.from;
+      liveByOffset.put(rectangle.from, rectangle);
+      liveBytes += rectangle.to - rectangle.from;
       lowerBoundBytes = Math.max(lowerBoundBytes, liveBytes);
     }
   }

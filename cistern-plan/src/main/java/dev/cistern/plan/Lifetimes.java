@@ -18,13 +18,13 @@ public final class Lifetimes {
   /// Leaves the planner room to add offsets and sizes without an overflow.
   private static final long MAX_TOTAL_BYTES = 1L << 60;
 
-  /// Where the bytes of an id are: in which buffer, and in which part of it.
-  record Name(int index, long offset, long byteSize) {}
+  /// Where the bytes of a buffer or view are: the buffer's index, and a range within that buffer.
+  record Location(int index, long offset, long byteSize) {}
 
   /// Collects buffers. Not thread-safe.
   public static final class Builder {
     private final List<BufferLifetime> buffers = new ArrayList<>();
-    private final Map<String, Name> names = new HashMap<>();
+    private final Map<String, Location> locations = new HashMap<>();
     private long stackedBytes;
     private long highestFixedOffset;
 
@@ -35,7 +35,7 @@ public final class Lifetimes {
     /// @throws IllegalArgumentException if its id is taken, or if all the sizes, with their
     ///   alignments and the highest fixed offset, would add up to more than 1 EiB
     public Builder add(BufferLifetime buffer) {
-      if (names.containsKey(buffer.id())) {
+      if (locations.containsKey(buffer.id())) {
         throw new IllegalArgumentException("The id '" + buffer.id() + "' is used twice");
       }
       long fixedOffset = Math.max(highestFixedOffset, buffer.fixedOffset().orElse(0));
@@ -45,28 +45,28 @@ public final class Lifetimes {
       }
       highestFixedOffset = fixedOffset;
       stackedBytes += buffer.byteSize() + buffer.byteAlignment();
-      names.put(buffer.id(), new Name(buffers.size(), 0, buffer.byteSize()));
+      locations.put(buffer.id(), new Location(buffers.size(), 0, buffer.byteSize()));
       buffers.add(buffer);
       return this;
     }
 
     /// Names a part of a buffer that was added.
-    void name(String id, String owner, long offset, long byteSize) {
-      names.put(id, new Name(find(names, owner).index(), offset, byteSize));
+    void addView(String id, String owner, long offset, long byteSize) {
+      locations.put(id, new Location(find(locations, owner).index(), offset, byteSize));
     }
 
     /// Returns the buffers added so far.
     public Lifetimes build() {
-      return new Lifetimes(List.copyOf(buffers), new HashMap<>(names));
+      return new Lifetimes(List.copyOf(buffers), new HashMap<>(locations));
     }
   }
 
   private final List<BufferLifetime> buffers;
-  private final Map<String, Name> names;
+  private final Map<String, Location> locations;
 
-  private Lifetimes(List<BufferLifetime> buffers, Map<String, Name> names) {
+  private Lifetimes(List<BufferLifetime> buffers, Map<String, Location> locations) {
     this.buffers = buffers;
-    this.names = names;
+    this.locations = locations;
   }
 
   /// Returns a builder that holds no buffer.
@@ -79,15 +79,15 @@ public final class Lifetimes {
     return buffers;
   }
 
-  Name name(String id) {
-    return find(names, id);
+  Location location(String id) {
+    return find(locations, id);
   }
 
-  private static Name find(Map<String, Name> names, String id) {
-    Name name = names.get(id);
-    if (name == null) {
+  private static Location find(Map<String, Location> locations, String id) {
+    Location location = locations.get(id);
+    if (location == null) {
       throw new IllegalArgumentException("No buffer has the id '" + id + "'");
     }
-    return name;
+    return location;
   }
 }

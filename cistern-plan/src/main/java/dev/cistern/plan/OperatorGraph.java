@@ -142,7 +142,7 @@ public final class OperatorGraph {
     }
     regions.forEach(
         (id, region) ->
-            lifetimes.name(id, region.owner.declared.id(), region.offset, region.byteSize));
+            lifetimes.addView(id, region.owner.declared.id(), region.offset, region.byteSize));
     return lifetimes.build();
   }
 

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /// An offset for every buffer, such that no two hold the same byte at the same step. Immutable.
 ///
-/// No plan exists that has not passed a check, which shares no logic with the [Planner].
+/// Every plan has passed a check that shares no logic with the [Planner].
 public final class Plan {
   private final Lifetimes lifetimes;
   private final long[] offsets;
@@ -49,8 +49,8 @@ public final class Plan {
   ///
   /// @throws IllegalArgumentException if none has that id
   public long offset(String id) {
-    Lifetimes.Name name = lifetimes.name(id);
-    return offsets[name.index()] + name.offset();
+    Lifetimes.Location location = lifetimes.location(id);
+    return offsets[location.index()] + location.offset();
   }
 
   /// Returns the size of the allocation that serves this plan, with all padding for alignment.

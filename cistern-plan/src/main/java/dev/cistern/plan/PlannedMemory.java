@@ -22,7 +22,7 @@ public final class PlannedMemory implements AutoCloseable {
   /// @throws IllegalArgumentException if none has that id
   /// @throws IllegalStateException if this is closed
   public MemoryBuffer buffer(String id) {
-    return memory.slice(plan.offset(id), plan.lifetimes().name(id).byteSize());
+    return memory.slice(plan.offset(id), plan.lifetimes().location(id).byteSize());
   }
 
   /// Ends this reference. The allocation goes back once every buffer taken from it is closed too.

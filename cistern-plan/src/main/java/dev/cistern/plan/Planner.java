@@ -1,5 +1,7 @@
 package dev.cistern.plan;
 
+import dev.cistern.plan.solver.Solution;
+import dev.cistern.plan.solver.Solver;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -19,16 +21,16 @@ import java.util.OptionalLong;
 /// System.out.println(plan.peakBytes()); // 12288: the output takes the input's place
 /// ```
 public final class Planner {
-  /// Each thread keeps about 60 bytes for each buffer, so this holds them all to 240 MiB.
+  /// Each thread keeps about 60 bytes for each buffer, so all threads together stay within 240 MiB.
   private static final int MAX_BUFFERS_OF_ALL_THREADS = 4 << 20;
 
-  /// What is kept back from the timeout to stop the threads and check the plan. On a fast machine
-  /// it is less: never more than the first plan took.
-  private static final long CLOSING_NANOS = 50_000_000;
+  /// The time reserved from the timeout to stop the threads; the next constant adds time to check
+  /// the plan. The reserve never exceeds what the first plan took, so a fast machine reserves less.
+  private static final long SHUTDOWN_NANOS = 50_000_000;
 
   private static final long CHECK_NANOS_PER_BUFFER = 4000;
 
-  /// Hears how a planner is doing.
+  /// Receives a planner's progress.
   @FunctionalInterface
   public interface Listener {
     /// Gives the peak of the best plan so far, and a peak that no plan can go below. It is called
@@ -119,13 +121,26 @@ public final class Planner {
   public Plan plan(Lifetimes lifetimes) {
     long startNanos = System.nanoTime();
     requireFixedApart(lifetimes);
-    Job job = new Job(lifetimes, capacityBytes);
+    Solver solver =
+        new Solver(lifetimes.buffers(), id -> lifetimes.location(id).index(), capacityBytes);
     int count = Math.max(1, lifetimes.buffers().size());
     long spentNanos = System.nanoTime() - startNanos;
-    long closingNanos = Math.min(spentNanos, CLOSING_NANOS + CHECK_NANOS_PER_BUFFER * count);
-    new Crew(job, Math.clamp(MAX_BUFFERS_OF_ALL_THREADS / count, 1, threads), seed, workLimit)
-        .run(timeout.minusNanos(spentNanos + closingNanos), listener);
-    return job.toPlan();
+    long reservedNanos = Math.min(spentNanos, SHUTDOWN_NANOS + CHECK_NANOS_PER_BUFFER * count);
+    int threadCount = Math.clamp(MAX_BUFFERS_OF_ALL_THREADS / count, 1, threads);
+    Duration searchTime = timeout.minusNanos(spentNanos + reservedNanos);
+    return toPlan(
+        lifetimes, solver.solve(threadCount, seed, workLimit, searchTime, listener::progress));
+  }
+
+  private static Plan toPlan(Lifetimes lifetimes, Solution solution) {
+    Solution.Infeasibility proof = solution.infeasibility();
+    Obstacle obstacle =
+        proof == null ? null : new Obstacle(proof.step(), proof.ids(), proof.message());
+    try {
+      return new Plan(lifetimes, solution.offsets(), solution.boundBytes(), obstacle);
+    } catch (IllegalArgumentException e) {
+      throw new AssertionError("The planner made a bad plan, which is a fault in Cistern", e);
+    }
   }
 
   private static void requireFixedApart(Lifetimes lifetimes) {

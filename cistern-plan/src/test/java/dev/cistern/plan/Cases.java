@@ -5,13 +5,17 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.Stream;
 
 /// Seeded problems, and a planner whose results owe nothing to the clock.
-final class Cases {
+public final class Cases {
+  /// `-Dcistern.cases=N` runs more seeds.
+  public static final int SEEDS = Integer.getInteger("cistern.cases", 150);
+
   static final Planner STEADY =
       Planner.create().threads(1).timeout(Duration.ofDays(1)).workLimit(20_000_000);
 
-  enum Feature {
+  public enum Feature {
     ONE_ALIGNMENT,
     ALIGNMENTS,
     FIXED_OFFSETS,
@@ -22,7 +26,7 @@ final class Cases {
 
   private Cases() {}
 
-  static Lifetimes lifetimes(List<BufferLifetime> buffers) {
+  public static Lifetimes lifetimes(List<BufferLifetime> buffers) {
     Lifetimes.Builder lifetimes = Lifetimes.builder();
     buffers.forEach(lifetimes::add);
     return lifetimes.build();
@@ -33,7 +37,7 @@ final class Cases {
   }
 
   /// Returns a few buffers of a few bytes, within [BruteForce#STEPS]. Fixed ones do not overlap.
-  static List<BufferLifetime> small(Random random, int count, List<Feature> features) {
+  public static List<BufferLifetime> small(Random random, int count, List<Feature> features) {
     List<BufferLifetime> buffers = new ArrayList<>();
     List<BufferLifetime> fixed = new ArrayList<>();
     int steps = random.nextInt(4, BruteForce.STEPS + 1);
@@ -78,7 +82,7 @@ final class Cases {
   }
 
   /// Fills `steps` by `bytes` to the last byte with buffers, so that `bytes` is the lowest peak.
-  static List<BufferLifetime> tiling(Random random, int steps, int bytes) {
+  public static List<BufferLifetime> tiling(Random random, int steps, int bytes) {
     List<BufferLifetime> buffers = new ArrayList<>();
     int[] levels = new int[steps];
     while (true) {
@@ -120,5 +124,33 @@ final class Cases {
               random.nextInt(1, 1 << 16)));
     }
     return buffers;
+  }
+
+  public static List<BufferLifetime> withEveryFeature(int count) {
+    Random random = new Random(3);
+    List<BufferLifetime> buffers = new ArrayList<>();
+    for (BufferLifetime buffer : stream(random, count, 60)) {
+      long middle = (buffer.lower() + buffer.upper()) / 2;
+      buffer = buffer.aligned(8L << random.nextInt(6));
+      buffer = random.nextInt(50) > 0 ? buffer : buffer.withGap(middle, middle + 1);
+      buffers.add(buffer.lower() % 200 > 0 ? buffer : buffer.fixedAt(1 << 19));
+    }
+    return buffers;
+  }
+
+  /// The mixes of features for which the solver's columns are exact.
+  public static Stream<List<Feature>> featuresThatColumnsModel() {
+    return Stream.of(
+        List.of(),
+        List.of(Feature.ONE_ALIGNMENT),
+        List.of(Feature.ALIGNMENTS),
+        List.of(Feature.FIXED_OFFSETS),
+        List.of(Feature.GAPS, Feature.GAPS_THAT_KEEP_THE_START),
+        List.of(
+            Feature.ALIGNMENTS,
+            Feature.GAPS,
+            Feature.GAPS_THAT_KEEP_THE_START,
+            Feature.FIXED_OFFSETS),
+        List.of(Feature.ONE_ALIGNMENT, Feature.GAPS_THAT_KEEP_THE_START, Feature.FIXED_OFFSETS));
   }
 }

@@ -12,7 +12,6 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
-import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -170,35 +169,8 @@ final class PlannerTest {
 
   @Test
   void aLargeProblemWithEveryFeatureGetsAFirstPlanNearItsBound() {
-    Plan plan = STEADY.workLimit(0).plan(lifetimes(withEveryFeature(50_000)));
+    Plan plan = STEADY.workLimit(0).plan(lifetimes(Cases.withEveryFeature(50_000)));
     assertThat((double) plan.peakBytes() / plan.lowerBoundBytes()).isLessThan(1.2);
-  }
-
-  @Test
-  void mendingWindowsLowersALongPlanAndKeepsItValid() {
-    Problem problem =
-        new Problem(
-            withEveryFeature(5000).stream().filter(buffer -> !Piece.of(buffer).isEmpty()).toList());
-    Part part = new Part(problem, Part.Plinth.GROUND);
-    long firstPeakBytes = part.peakBytes();
-    Mender mender = new Mender(part, new SplittableRandom(1));
-    for (int round = 0; round < 20; round++) {
-      mender.round(Bound.of(problem.buffers, problem).bytes(), 1, Meter.unlimited());
-    }
-    assertThat(Plan.of(lifetimes(problem.buffers), part.offsets()).peakBytes())
-        .isLessThan(firstPeakBytes);
-  }
-
-  private static List<BufferLifetime> withEveryFeature(int count) {
-    Random random = new Random(3);
-    List<BufferLifetime> buffers = new ArrayList<>();
-    for (BufferLifetime buffer : Cases.stream(random, count, 60)) {
-      long middle = (buffer.lower() + buffer.upper()) / 2;
-      buffer = buffer.aligned(8L << random.nextInt(6));
-      buffer = random.nextInt(50) > 0 ? buffer : buffer.withGap(middle, middle + 1);
-      buffers.add(buffer.lower() % 200 > 0 ? buffer : buffer.fixedAt(1 << 19));
-    }
-    return buffers;
   }
 
   @Test

@@ -1,4 +1,4 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import static java.util.Comparator.comparingLong;
 
@@ -8,16 +8,17 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/// Builds a plan from the bottom up and never takes a step back. Not thread-safe.
+/// Builds a plan greedily from the bottom up, without backtracking. Not thread-safe.
 ///
-/// The top of what is placed is a row of level stretches. A valley, which is a stretch below both
-/// its neighbours, gets the most urgent buffer that fits its width. If none does, it is filled up
-/// to the lower neighbour. Gaps are not used.
+/// The skyline, which is the top of the placed buffers, is a row of level segments. A segment below
+/// both its neighbours is a valley. A valley gets the buffer of highest priority that fits its
+/// width, or is raised to its lower neighbour if no buffer fits. The gaps of buffers are not used.
 final class Skyline {
-  /// Each buffer is held against each box, so beyond this many pairs fixed buffers share boxes.
+  /// Every buffer is tested against every box, so beyond this many pairs, fixed buffers share
+  /// boxes.
   private static final int MAX_PAIRS = 1 << 25;
 
-  /// Space that fixed buffers take.
+  /// The bounding box of one or more fixed buffers.
   private record Box(int start, int end, long bottom, long top) {
     Box around(Box other) {
       return new Box(
@@ -29,47 +30,47 @@ final class Skyline {
   }
 
   private final Problem problem;
-  private final SpanTree waiting;
+  private final SpanTree unplaced;
   private final Box[] boxesFromBelow;
 
-  // By a stretch's first section. Each end of time has a wall: -1 and the count of sections.
+  // Indexed by a segment's first section. The sentinels are -1 and the count of sections.
   private final long[] levels;
   private final int[] next;
   private final int[] previous;
 
   Skyline(Problem problem) {
     this.problem = problem;
-    waiting = new SpanTree(problem);
+    unplaced = new SpanTree(problem);
     boxesFromBelow = boxes(problem);
     levels = new long[problem.sections.count() + 1];
     next = new int[levels.length];
     previous = new int[levels.length];
   }
 
-  /// Returns each buffer's offset, or null if the meter ran out.
-  long @Nullable [] build(double[] urgencies, Meter meter) {
+  /// Returns each buffer's offset, or null if the budget ran out.
+  long @Nullable [] build(double[] priorities, WorkBudget budget) {
     long[] offsets = problem.fixedOffset.clone();
-    int wall = problem.sections.count();
-    levels[wall] = Long.MAX_VALUE;
+    int sentinel = problem.sections.count();
+    levels[sentinel] = Long.MAX_VALUE;
     levels[0] = 0;
     previous[0] = -1;
-    link(0, wall);
-    int stretch = 0;
-    for (int left = waiting.refill(urgencies); left > 0; ) {
-      int after = next[stretch];
-      long levelBefore = stretch == 0 ? Long.MAX_VALUE : levels[previous[stretch]];
-      if (levels[after] == levels[stretch]) {
-        link(stretch, next[after]);
-      } else if (levelBefore <= levels[stretch]) {
-        stretch = previous[stretch];
-      } else if (levels[after] < levels[stretch]) {
-        stretch = after;
+    link(0, sentinel);
+    int segment = 0;
+    for (int left = unplaced.refill(priorities); left > 0; ) {
+      int after = next[segment];
+      long levelBefore = segment == 0 ? Long.MAX_VALUE : levels[previous[segment]];
+      if (levels[after] == levels[segment]) {
+        link(segment, next[after]);
+      } else if (levelBefore <= levels[segment]) {
+        segment = previous[segment];
+      } else if (levels[after] < levels[segment]) {
+        segment = after;
       } else {
-        int buffer = waiting.take(stretch, after);
+        int buffer = unplaced.take(segment, after);
         if (buffer == SpanTree.NONE) {
-          levels[stretch] = Math.min(levelBefore, levels[after]);
-        } else if (meter.spend(1 + boxesFromBelow.length / 512)) {
-          offsets[buffer] = place(buffer, stretch);
+          levels[segment] = Math.min(levelBefore, levels[after]);
+        } else if (budget.spend(1 + boxesFromBelow.length / 512)) {
+          offsets[buffer] = place(buffer, segment);
           left--;
         } else {
           return null;
@@ -99,13 +100,13 @@ final class Skyline {
       link(valley, start);
     }
     link(start, end);
-    levels[start] = Problem.alignUp(offset + problem.size[buffer], problem.grain);
+    levels[start] = Problem.alignUp(offset + problem.size[buffer], problem.granuleBytes);
     return offset;
   }
 
-  private void link(int stretch, int following) {
-    next[stretch] = following;
-    previous[following] = stretch;
+  private void link(int segment, int following) {
+    next[segment] = following;
+    previous[following] = segment;
   }
 
   private static Box[] boxes(Problem problem) {

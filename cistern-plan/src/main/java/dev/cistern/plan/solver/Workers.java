@@ -1,4 +1,4 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import java.time.Duration;
 import java.util.ArrayList;
@@ -9,48 +9,48 @@ import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
-/// The threads that work on a job, each with choices of its own. The calling thread only watches
-/// the clock, so a deadline or an interrupt is seen whatever they are doing.
-final class Crew {
+/// The threads that work on a job, each with its own random choices. The calling thread only waits
+/// and reports, so it notices a deadline or an interrupt whatever the workers are doing.
+final class Workers {
   private static final Duration REPORT_INTERVAL = Duration.ofMillis(100);
 
-  /// How many parts' lessons a thread keeps.
+  /// A portfolio holds its subproblem's nogoods, so a worker keeps only this many.
   private static final int MAX_PORTFOLIOS = 16;
 
   private final Job job;
   private final List<Thread> threads = new ArrayList<>();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
 
-  Crew(Job job, int threadCount, long seed, long workLimit) {
+  Workers(Job job, int threadCount, long seed, long workLimit) {
     this.job = job;
     SplittableRandom seeds = new SplittableRandom(seed);
     for (int i = 0; i < threadCount; i++) {
       SplittableRandom random = seeds.split();
-      Meter meter = new Meter(workLimit / threadCount, job::isOver);
+      WorkBudget budget = new WorkBudget(workLimit / threadCount, job::isStopped);
       threads.add(
           Thread.ofPlatform()
               .name("cistern-plan-" + i)
               .daemon()
               .uncaughtExceptionHandler(this::fail)
-              .unstarted(() -> work(random, meter)));
+              .unstarted(() -> work(random, budget)));
     }
   }
 
   /// Works until the job is done, `timeout` has passed or the caller is interrupted. No thread
   /// outlives the call.
-  void run(Duration timeout, Planner.Listener listener) {
+  void run(Duration timeout, Solver.Listener listener) {
     long startNanos = System.nanoTime();
     try {
       listener.progress(job.peakBytes(), job.boundBytes());
       if (job.next() != null && timeout.isPositive()) {
         threads.forEach(Thread::start);
-        watch(startNanos, timeout, listener);
+        awaitWorkers(startNanos, timeout, listener);
       }
     } catch (InterruptedException _) {
       Thread.currentThread().interrupt();
     } finally {
-      job.end();
-      threads.forEach(Crew::awaitEnd);
+      job.stop();
+      threads.forEach(Workers::joinUninterruptibly);
     }
     switch (failure.get()) {
       case null -> {}
@@ -59,7 +59,7 @@ final class Crew {
     }
   }
 
-  private void watch(long startNanos, Duration timeout, Planner.Listener listener)
+  private void awaitWorkers(long startNanos, Duration timeout, Solver.Listener listener)
       throws InterruptedException {
     for (Thread thread : threads) {
       while (thread.isAlive()) {
@@ -73,22 +73,26 @@ final class Crew {
     }
   }
 
-  private void work(SplittableRandom random, Meter meter) {
-    Map<Part, Portfolio> portfolios = new HashMap<>();
-    for (Part part = job.next(); part != null && meter.spend(0); part = job.next()) {
-      if (portfolios.size() == MAX_PORTFOLIOS && !portfolios.containsKey(part)) {
+  private void work(SplittableRandom random, WorkBudget budget) {
+    Map<Subproblem, Portfolio> portfolios = new HashMap<>();
+    for (Subproblem subproblem = job.next();
+        subproblem != null && budget.spend(0);
+        subproblem = job.next()) {
+      if (portfolios.size() == MAX_PORTFOLIOS && !portfolios.containsKey(subproblem)) {
         portfolios.clear();
       }
-      portfolios.computeIfAbsent(part, key -> new Portfolio(job, key, random)).takeTurn(meter);
+      portfolios
+          .computeIfAbsent(subproblem, key -> new Portfolio(job, key, random))
+          .takeTurn(budget);
     }
   }
 
   private void fail(Thread thread, Throwable thrown) {
     failure.compareAndSet(null, thrown);
-    job.end();
+    job.stop();
   }
 
-  private static void awaitEnd(Thread thread) {
+  private static void joinUninterruptibly(Thread thread) {
     boolean interrupted = false;
     while (thread.isAlive()) {
       try {

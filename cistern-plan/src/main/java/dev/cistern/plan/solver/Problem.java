@@ -1,17 +1,19 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import static java.util.Comparator.comparingInt;
 
+import dev.cistern.plan.BufferLifetime;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
 /// Buffers as the solver sees them: numbered by start, with time cut down to [Sections]. Immutable.
 ///
-/// A buffer is a row of columns that stand on its offset, one for each [Piece]. That is exact
-/// unless a gap keeps bytes that do not start at 0: the column then covers more than the piece.
+/// A buffer is modelled as columns that start at its offset, one for each [Piece]. The model is
+/// exact unless a gap keeps bytes that do not start at 0: the column then covers more than the
+/// piece.
 final class Problem {
-  static final long FREE = -1;
+  static final long NOT_FIXED = -1;
 
   private record Entry(BufferLifetime buffer, int start, int end) {}
 
@@ -26,8 +28,8 @@ final class Problem {
   final long[] alignment;
   final long[] fixedOffset;
 
-  /// The highest load in the span, as a share of the highest of all.
-  final double[] heat;
+  /// The highest load in the buffer's span, as a share of the highest load of any section.
+  final double[] relativeLoad;
 
   /// Buffer `b` has the columns from `firstColumn[b]` up to `firstColumn[b + 1]`.
   final int[] firstColumn;
@@ -37,19 +39,20 @@ final class Problem {
   final int[] columnStart;
   final int[] columnEnd;
 
-  /// Rounded up to the [#grain], since nothing else can start before that.
+  /// Rounded up to [#granuleBytes], since no other buffer can start below that.
   final long[] height;
 
-  /// What that rounding added. It may lie above the capacity.
+  /// The bytes that rounding added to the height. They may lie above the capacity.
   final long[] padding;
 
   /// The smallest alignment, which divides every offset.
-  final long grain;
+  final long granuleBytes;
 
   /// The sum of the heights, by section.
   final long[] load;
 
-  /// Whether the columns are the pieces, so that what rules out one rules out the other.
+  /// Whether the columns equal the pieces, so that a proof about columns holds for the real
+  /// buffers.
   final boolean exact;
 
   /// Takes buffers that each hold some byte at some step.
@@ -64,8 +67,9 @@ final class Problem {
     end = entries.stream().mapToInt(Entry::end).toArray();
     size = buffers.stream().mapToLong(BufferLifetime::byteSize).toArray();
     alignment = buffers.stream().mapToLong(BufferLifetime::byteAlignment).toArray();
-    fixedOffset = buffers.stream().mapToLong(buffer -> buffer.fixedOffset().orElse(FREE)).toArray();
-    grain = Arrays.stream(alignment).min().orElse(1);
+    fixedOffset =
+        buffers.stream().mapToLong(buffer -> buffer.fixedOffset().orElse(NOT_FIXED)).toArray();
+    granuleBytes = Arrays.stream(alignment).min().orElse(1);
     firstColumn = new int[count + 1];
     owner = new int[pieces.size()];
     columnStart = new int[pieces.size()];
@@ -79,7 +83,7 @@ final class Problem {
     for (int section = 1; section < load.length; section++) {
       load[section] += load[section - 1];
     }
-    heat = heats();
+    relativeLoad = relativeLoads();
   }
 
   static long alignUp(long value, long powerOfTwo) {
@@ -87,24 +91,24 @@ final class Problem {
   }
 
   boolean isFixed(int buffer) {
-    return fixedOffset[buffer] != FREE;
+    return fixedOffset[buffer] != NOT_FIXED;
   }
 
-  /// Tells whether a buffer is a rectangle that may lie anywhere.
-  boolean isPlain(int buffer) {
+  /// Tells whether a buffer has no gap and no fixed offset.
+  boolean isFreeRectangle(int buffer) {
     return !isFixed(buffer) && buffers.get(buffer).gaps().isEmpty();
   }
 
-  /// Tells whether a buffer could change places with the one before it in any plan.
-  boolean isTwinOfPrevious(int buffer) {
+  /// Tells whether a buffer could swap offsets with the buffer before it in any plan.
+  boolean isDuplicateOfPrevious(int buffer) {
     int previous = buffer - 1;
     return buffer > 0
         && start[buffer] == start[previous]
         && end[buffer] == end[previous]
         && size[buffer] == size[previous]
         && alignment[buffer] == alignment[previous]
-        && isPlain(buffer)
-        && isPlain(previous);
+        && isFreeRectangle(buffer)
+        && isFreeRectangle(previous);
   }
 
   long peakBytes(long[] offsets) {
@@ -115,7 +119,7 @@ final class Problem {
     return peak;
   }
 
-  /// The order owes nothing to that of the rows, so neither does the peak.
+  /// Sorts by every property, so that the plan does not depend on the order of the input.
   private List<Entry> sorted(List<BufferLifetime> unsorted) {
     List<Entry> entries = new ArrayList<>(unsorted.size());
     for (BufferLifetime buffer : unsorted) {
@@ -138,7 +142,7 @@ final class Problem {
       owner[column] = buffer;
       columnStart[column] = sections.from(piece.lower());
       columnEnd[column] = sections.from(piece.upper());
-      height[column] = alignUp(piece.toByte(), grain);
+      height[column] = alignUp(piece.toByte(), granuleBytes);
       padding[column] = height[column] - piece.toByte();
       load[columnStart[column]] += height[column];
       load[columnEnd[column]] -= height[column];
@@ -147,24 +151,25 @@ final class Problem {
     firstColumn[buffer + 1] = column;
   }
 
-  /// Takes each span's maximum from a tree whose node `i` covers nodes `2i` and `2i + 1`.
-  private double[] heats() {
+  /// Finds each span's maximum load in a segment tree, whose node `i` covers nodes `2i` and `2i +
+  /// 1`.
+  private double[] relativeLoads() {
     int leaves = load.length;
     long[] tree = new long[2 * leaves];
     System.arraycopy(load, 0, tree, leaves, leaves);
     for (int node = leaves - 1; node > 0; node--) {
       tree[node] = Math.max(tree[2 * node], tree[2 * node + 1]);
     }
-    double[] heats = new double[count];
+    double[] relativeLoads = new double[count];
     for (int buffer = 0; buffer < count; buffer++) {
-      long most = 0;
+      long maxLoad = 0;
       int left = start[buffer] + leaves;
       for (int right = end[buffer] + leaves - 1; left <= right; right = (right - 1) / 2) {
-        most = Math.max(most, Math.max(tree[left], tree[right]));
+        maxLoad = Math.max(maxLoad, Math.max(tree[left], tree[right]));
         left = (left + 1) / 2;
       }
-      heats[buffer] = (double) most / tree[1];
+      relativeLoads[buffer] = (double) maxLoad / tree[1];
     }
-    return heats;
+    return relativeLoads;
   }
 }

@@ -1,4 +1,4 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -10,28 +10,28 @@ import org.jspecify.annotations.Nullable;
 /// Decides whether a small problem fits when its gaps keep bytes that do not start at 0. Such
 /// buffers can interlock, so they cannot be stacked from the bottom up. Not thread-safe.
 ///
-/// Every buffer lies as low as the orders chosen so far allow. Where two pieces still collide, the
-/// search tries one below the other, and then the reverse.
+/// Every buffer lies as low as the precedences chosen so far allow. Where two pieces still collide,
+/// the search tries one below the other, and then the reverse.
 final class PairSearch {
   /// Each pair of pieces can be a level of recursion.
   private static final int MAX_PIECES = 64;
 
-  /// The offset of `above` is at least that of `below` plus `distance`.
-  private record Order(int below, int above, long distance) {}
+  /// The offset of `above` is at least that of `below` plus `distanceBytes`.
+  private record Precedence(int below, int above, long distanceBytes) {}
 
   /// The two ways to keep apart pieces that share a step.
-  private record Pair(Order one, Order other) {}
+  private record Pair(Precedence one, Precedence other) {}
 
   private final Problem problem;
   private final SplittableRandom random;
   private final List<Pair> pairs = new ArrayList<>();
-  private final List<Order> chosen = new ArrayList<>();
+  private final List<Precedence> chosen = new ArrayList<>();
 
-  /// Offsets that still rise after this many passes have come round to the same buffer at the same
-  /// remainder of every alignment, and so would rise for ever.
+  /// If offsets still rise after this many passes, the precedences form a cycle: some buffer has
+  /// been reached twice with the same remainder modulo every alignment, so it would rise for ever.
   private final double maxPasses;
 
-  private Meter meter = Meter.unlimited();
+  private WorkBudget budget = WorkBudget.unlimited();
   private long capacityBytes;
   private long stepsLeft;
 
@@ -47,8 +47,10 @@ final class PairSearch {
         if (one.lower() < other.upper() && other.lower() < one.upper()) {
           pairs.add(
               new Pair(
-                  new Order(problem.owner[i], problem.owner[j], one.toByte() - other.fromByte()),
-                  new Order(problem.owner[j], problem.owner[i], other.toByte() - one.fromByte())));
+                  new Precedence(
+                      problem.owner[i], problem.owner[j], one.toByte() - other.fromByte()),
+                  new Precedence(
+                      problem.owner[j], problem.owner[i], other.toByte() - one.fromByte())));
         }
       }
     }
@@ -59,38 +61,39 @@ final class PairSearch {
   }
 
   /// Searches from the start, for at most `steps`.
-  Verdict attempt(long capacityBytes, long steps, Meter meter) {
+  SearchResult attempt(long capacityBytes, long steps, WorkBudget budget) {
     this.capacityBytes = capacityBytes;
     this.stepsLeft = steps;
-    this.meter = meter;
+    this.budget = budget;
     long[] offsets =
         explore(Arrays.stream(problem.fixedOffset).map(offset -> Math.max(0, offset)).toArray());
     if (offsets != null) {
-      return new Verdict.Fits(offsets);
+      return new SearchResult.Feasible(offsets);
     }
     return stepsLeft < 0
-        ? new Verdict.Open()
-        : new Verdict.Refuted(IntStream.range(0, problem.count).toArray());
+        ? new SearchResult.Unknown()
+        : new SearchResult.Infeasible(IntStream.range(0, problem.count).toArray());
   }
 
   private long @Nullable [] explore(long[] offsets) {
-    if (!settle(offsets)) {
+    if (!propagate(offsets)) {
       return null;
     }
     Pair worst = null;
-    long worstPush = 0;
+    long worstViolationBytes = 0;
     for (Pair pair : pairs) {
-      long push = Math.min(push(pair.one, offsets), push(pair.other, offsets));
-      if (push > worstPush) {
+      long violationBytes =
+          Math.min(violationBytes(pair.one, offsets), violationBytes(pair.other, offsets));
+      if (violationBytes > worstViolationBytes) {
         worst = pair;
-        worstPush = push;
+        worstViolationBytes = violationBytes;
       }
     }
     if (worst == null) {
       return offsets;
     }
-    List<Order> orders = List.of(worst.one, worst.other);
-    for (Order order : random.nextBoolean() ? orders : orders.reversed()) {
+    List<Precedence> orders = List.of(worst.one, worst.other);
+    for (Precedence order : random.nextBoolean() ? orders : orders.reversed()) {
       chosen.add(order);
       long[] found = explore(offsets.clone());
       chosen.removeLast();
@@ -101,19 +104,20 @@ final class PairSearch {
     return null;
   }
 
-  /// Raises offsets until they meet the chosen orders, and tells whether they still fit.
-  private boolean settle(long[] offsets) {
+  /// Raises offsets until they satisfy the chosen precedences, and tells whether they still fit.
+  private boolean propagate(long[] offsets) {
     for (long pass = 0; pass <= maxPasses; pass++) {
-      if (--stepsLeft < 0 || !meter.spend(1 + pairs.size() / 256)) {
+      if (--stepsLeft < 0 || !budget.spend(1 + pairs.size() / 256)) {
         stepsLeft = -1;
         return false;
       }
       boolean rose = false;
-      for (Order order : chosen) {
-        long push = push(order, offsets);
-        if (push > 0) {
+      for (Precedence order : chosen) {
+        long violationBytes = violationBytes(order, offsets);
+        if (violationBytes > 0) {
           int buffer = order.above;
-          offsets[buffer] = Problem.alignUp(offsets[buffer] + push, problem.alignment[buffer]);
+          offsets[buffer] =
+              Problem.alignUp(offsets[buffer] + violationBytes, problem.alignment[buffer]);
           if (problem.isFixed(buffer) || offsets[buffer] > capacityBytes) {
             return false;
           }
@@ -127,8 +131,8 @@ final class PairSearch {
     return false;
   }
 
-  /// Returns how far an order would raise its upper buffer.
-  private static long push(Order order, long[] offsets) {
-    return offsets[order.below] + order.distance - offsets[order.above];
+  /// Returns how far the upper buffer must rise to satisfy a precedence; 0 or less if it need not.
+  private static long violationBytes(Precedence order, long[] offsets) {
+    return offsets[order.below] + order.distanceBytes - offsets[order.above];
   }
 }

@@ -1,11 +1,13 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
+import dev.cistern.plan.BufferLifetime;
 import java.util.ArrayList;
 import java.util.List;
 
-/// Steps `[lower, upper)` in which a buffer holds its bytes `[fromByte, toByte)`. Neither is empty.
+/// Steps `[lower, upper)` in which a buffer holds its bytes `[fromByte, toByte)`. Neither range is
+/// empty.
 record Piece(long lower, long upper, long fromByte, long toByte) {
-  /// Returns all that a buffer holds, earliest first.
+  /// Returns a buffer's pieces, earliest first.
   static List<Piece> of(BufferLifetime buffer) {
     List<Piece> pieces = new ArrayList<>(2 * buffer.gaps().size() + 1);
     long upper = buffer.upper();

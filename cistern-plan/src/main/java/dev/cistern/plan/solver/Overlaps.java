@@ -1,14 +1,14 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import static java.util.Comparator.comparingInt;
 import static java.util.Comparator.comparingLong;
 
 import java.util.stream.IntStream;
 
-/// Which columns stand in each section. Immutable.
+/// The columns in each section. Immutable.
 ///
-/// There is no list of pairs. What overlaps a column either stands in its first section or starts
-/// in a later one of its own.
+/// There is no list of overlapping pairs. A neighbour of a column is either in that column's first
+/// section, or starts in one of its later sections.
 final class Overlaps {
   /// 64 MiB of lists. A search through more would be too slow to help.
   private static final long MAX_ENTRIES = 1 << 24;
@@ -16,16 +16,16 @@ final class Overlaps {
   /// Each step of a search looks at every buffer, so a single descent through more takes minutes.
   private static final int MAX_BUFFERS = 1 << 15;
 
-  /// By section, tallest first.
-  final int[][] standing;
+  /// By section: its columns, tallest first.
+  final int[][] bySection;
 
   final int[] byStart;
 
-  /// By section: the place in [#byStart] of the first column that starts there or later.
+  /// By section: the index in [#byStart] of the first column that starts there or later.
   final int[] firstStarting;
 
   /// By section: the most padding of any column in it.
-  final long[] mostPadding;
+  final long[] maxPaddingBytes;
 
   Overlaps(Problem problem) {
     int sections = problem.sections.count();
@@ -42,20 +42,20 @@ final class Overlaps {
       counts[problem.columnStart[column]]++;
       counts[problem.columnEnd[column]]--;
     }
-    standing = new int[sections][];
+    bySection = new int[sections][];
     for (int section = 0; section < sections; section++) {
-      standing[section] = new int[counts[section]];
+      bySection[section] = new int[counts[section]];
       counts[section + 1] += counts[section];
       firstStarting[section + 1] += firstStarting[section];
     }
-    mostPadding = new long[sections];
+    maxPaddingBytes = new long[sections];
     for (int column :
         columns(problem).boxed().sorted(comparingLong(each -> problem.height[each])).toList()) {
       for (int section = problem.columnStart[column];
           section < problem.columnEnd[column];
           section++) {
-        standing[section][--counts[section]] = column;
-        mostPadding[section] = Math.max(mostPadding[section], problem.padding[column]);
+        bySection[section][--counts[section]] = column;
+        maxPaddingBytes[section] = Math.max(maxPaddingBytes[section], problem.padding[column]);
       }
     }
   }

@@ -1,5 +1,6 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
+import dev.cistern.plan.BufferLifetime;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -8,25 +9,27 @@ import org.jspecify.annotations.Nullable;
 
 /// Buffers that can be planned without regard to the rest, and their best plan so far. Thread-safe.
 ///
-/// Offsets and peaks here are counted from the top of the part's [Plinth].
-final class Part {
-  /// Buffers that lie under a whole part, on top of another plinth if there is one.
-  record Plinth(List<BufferLifetime> buffers, long topBytes, @Nullable Plinth under) {
-    static final Plinth GROUND = new Plinth(List.of(), 0, null);
+/// Offsets and peaks here are counted from the top of the subproblem's [Base].
+final class Subproblem {
+  /// Buffers that are live throughout a subproblem and so are placed below it. Bases can be
+  /// stacked.
+  record Base(List<BufferLifetime> buffers, long topBytes, @Nullable Base below) {
+    static final Base EMPTY = new Base(List.of(), 0, null);
   }
 
   final Problem problem;
-  final Plinth plinth;
+  final Base base;
   private long[] offsets;
   private volatile long peakBytes;
   private @Nullable Overlaps overlaps;
 
   /// Builds a first plan, which no deadline may cut short.
-  Part(Problem problem, Plinth plinth) {
+  Subproblem(Problem problem, Base base) {
     this.problem = problem;
-    this.plinth = plinth;
-    double[] urgencies = Ranking.AREA.urgencies(problem);
-    offsets = Objects.requireNonNull(new Skyline(problem).build(urgencies, Meter.unlimited()));
+    this.base = base;
+    double[] priorities = PriorityRule.AREA.priorities(problem);
+    offsets =
+        Objects.requireNonNull(new Skyline(problem).build(priorities, WorkBudget.unlimited()));
     peakBytes = problem.peakBytes(offsets);
   }
 
@@ -55,13 +58,13 @@ final class Part {
     return overlaps;
   }
 
-  /// Turns a proof that some of these buffers cannot fit a capacity into a bound on the whole.
-  Bound bound(long capacityBytes, int[] culprits) {
+  /// Turns a proof that the `witnesses` cannot fit a capacity into a bound on the whole problem.
+  LowerBound bound(long capacityBytes, int[] witnesses) {
     List<BufferLifetime> buffers = new ArrayList<>();
-    IntStream.of(culprits).forEach(buffer -> buffers.add(problem.buffers.get(buffer)));
-    for (Plinth layer = plinth; layer != null; layer = layer.under) {
+    IntStream.of(witnesses).forEach(buffer -> buffers.add(problem.buffers.get(buffer)));
+    for (Base layer = base; layer != null; layer = layer.below) {
       buffers.addAll(layer.buffers);
     }
-    return new Bound(plinth.topBytes + capacityBytes + 1, buffers);
+    return new LowerBound(base.topBytes + capacityBytes + 1, buffers);
   }
 }

@@ -1,9 +1,9 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import java.util.Arrays;
 
 /// Why a search failed: buffers that cannot all lie at or above their levels, even with no other
-/// buffer in the way. It is rewritten as the search backs up. Not thread-safe.
+/// buffer in the way. The search rewrites it while backjumping. Not thread-safe.
 final class Conflict {
   private static final long ABSENT = -1;
 
@@ -47,8 +47,7 @@ final class Conflict {
     levels[buffer] = Math.max(levels[buffer], Math.max(0, level));
   }
 
-  /// Returns the highest level that lies above its buffer's floor, or 0 if the floors meet them
-  /// all.
+  /// A level is unmet if it lies above its buffer's floor. Returns the highest such level, or 0.
   long highestUnmet(long[] floors) {
     long highest = 0;
     for (int i = 0; i < size; i++) {
@@ -59,7 +58,7 @@ final class Conflict {
     return highest;
   }
 
-  /// Drops the levels that lie above their buffers' floors. The buffers stay members.
+  /// Resets the unmet levels to 0. Their buffers stay members.
   void dropUnmet(long[] floors) {
     for (int i = 0; i < size; i++) {
       if (levels[members[i]] > floors[members[i]]) {
@@ -68,11 +67,11 @@ final class Conflict {
     }
   }
 
-  Lessons.Lesson toLesson(long capacityBytes) {
+  NogoodStore.Nogood toNogood(long capacityBytes) {
     long[] memberLevels = new long[size];
     for (int i = 0; i < size; i++) {
       memberLevels[i] = levels[members[i]];
     }
-    return new Lessons.Lesson(Arrays.copyOf(members, size), memberLevels, capacityBytes);
+    return new NogoodStore.Nogood(Arrays.copyOf(members, size), memberLevels, capacityBytes);
   }
 }

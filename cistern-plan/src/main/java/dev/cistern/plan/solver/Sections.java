@@ -1,12 +1,13 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import java.util.Arrays;
 import java.util.List;
 
-/// The few steps that matter: those after which something ends before anything else starts.
+/// The steps at which the set of live pieces is maximal: after each, a piece ends before another
+/// starts.
 ///
-/// Each is a section. Two pieces share a step exactly when they share a section, and what is live
-/// at any step is live in some section.
+/// Each such step is a section. Two pieces share a step exactly when they share a section, and the
+/// pieces that are live at any step are all live in some one section.
 final class Sections {
   private final long[] steps;
 

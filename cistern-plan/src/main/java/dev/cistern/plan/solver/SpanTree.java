@@ -1,12 +1,14 @@
-package dev.cistern.plan;
+package dev.cistern.plan.solver;
 
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 
-/// Hands out the most urgent buffer whose span lies inside a range of sections. Not thread-safe.
+/// Hands out the buffer of highest priority whose span lies inside a range of sections. Not
+/// thread-safe.
 ///
-/// It is a k-d tree over (start, end), so a query takes O(√n) at worst. The node for the positions
-/// `[left, right)` is the middle one, and sums up those of them that are not yet taken.
+/// This is a k-d tree over (start, end), so a query takes O(√n) at worst. The node for the
+/// positions `[left, right)` is the middle position, and summarises the buffers in that range that
+/// are not yet taken.
 final class SpanTree {
   static final int NONE = -1;
 
@@ -14,11 +16,11 @@ final class SpanTree {
   private final int[] buffers;
   private final int[] starts;
   private final int[] ends;
-  private final double[] urgencies;
+  private final double[] priorities;
   private final boolean[] taken;
 
   // By node.
-  private final int[] mostUrgent;
+  private final int[] highestPriority;
   private final int[] latestStart;
   private final int[] earliestEnd;
 
@@ -31,20 +33,20 @@ final class SpanTree {
     arrange(0, buffers.length, problem.start, problem.end, new SplittableRandom(0));
     starts = IntStream.of(buffers).map(buffer -> problem.start[buffer]).toArray();
     ends = IntStream.of(buffers).map(buffer -> problem.end[buffer]).toArray();
-    urgencies = new double[buffers.length];
+    priorities = new double[buffers.length];
     taken = new boolean[buffers.length];
-    mostUrgent = new int[buffers.length];
+    highestPriority = new int[buffers.length];
     latestStart = new int[buffers.length];
     earliestEnd = new int[buffers.length];
   }
 
   /// Puts every buffer back, and returns their number.
-  int refill(double[] urgencyByBuffer) {
-    refill(0, buffers.length, urgencyByBuffer);
+  int refill(double[] priorityByBuffer) {
+    refill(0, buffers.length, priorityByBuffer);
     return buffers.length;
   }
 
-  /// Removes and returns the most urgent buffer inside `[start, end)`, or returns [#NONE].
+  /// Removes and returns the buffer of highest priority inside `[start, end)`, or returns [#NONE].
   int take(int start, int end) {
     found = NONE;
     find(0, buffers.length, start, end);
@@ -61,7 +63,7 @@ final class SpanTree {
       return;
     }
     int node = (left + right) >>> 1;
-    int best = mostUrgent[node];
+    int best = highestPriority[node];
     if (best == NONE
         || latestStart[node] < start
         || earliestEnd[node] > end
@@ -80,16 +82,16 @@ final class SpanTree {
   }
 
   private boolean beats(int position, int other) {
-    return other == NONE || urgencies[position] > urgencies[other];
+    return other == NONE || priorities[position] > priorities[other];
   }
 
-  private void refill(int left, int right, double[] urgencyByBuffer) {
+  private void refill(int left, int right, double[] priorityByBuffer) {
     if (left < right) {
       int node = (left + right) >>> 1;
       taken[node] = false;
-      urgencies[node] = urgencyByBuffer[buffers[node]];
-      refill(left, node, urgencyByBuffer);
-      refill(node + 1, right, urgencyByBuffer);
+      priorities[node] = priorityByBuffer[buffers[node]];
+      refill(left, node, priorityByBuffer);
+      refill(node + 1, right, priorityByBuffer);
       update(left, right);
     }
   }
@@ -106,7 +108,7 @@ final class SpanTree {
 
   private void update(int left, int right) {
     int node = (left + right) >>> 1;
-    mostUrgent[node] = taken[node] ? NONE : node;
+    highestPriority[node] = taken[node] ? NONE : node;
     latestStart[node] = taken[node] ? Integer.MIN_VALUE : starts[node];
     earliestEnd[node] = taken[node] ? Integer.MAX_VALUE : ends[node];
     include(node, left, node);
@@ -115,9 +117,9 @@ final class SpanTree {
 
   private void include(int node, int left, int right) {
     int child = (left + right) >>> 1;
-    if (left < right && mostUrgent[child] != NONE) {
-      if (beats(mostUrgent[child], mostUrgent[node])) {
-        mostUrgent[node] = mostUrgent[child];
+    if (left < right && highestPriority[child] != NONE) {
+      if (beats(highestPriority[child], highestPriority[node])) {
+        highestPriority[node] = highestPriority[child];
       }
       latestStart[node] = Math.max(latestStart[node], latestStart[child]);
       earliestEnd[node] = Math.min(earliestEnd[node], earliestEnd[child]);
