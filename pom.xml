@@ -41,7 +41,7 @@
     <!-- A module that users do not depend on is neither installed nor compared. -->
     <cistern.private>false</cistern.private>
     <maven.install.skip>${cistern.private}</maven.install.skip>
-    <cistern.hidden>dev.cistern.internal:dev.cistern.placement:dev.cistern.plan.solver:dev.cistern.pool.engine:dev.cistern.vulkan.internal</cistern.hidden>
+    <cistern.hidden>dev.cistern.internal:dev.cistern.placement:dev.cistern.plan.solver:dev.cistern.pool.engine:dev.cistern.spill.disk:dev.cistern.vulkan.internal</cistern.hidden>
     <lwjgl.version>3.4.3</lwjgl.version>
     <!-- The profiles at the end change this for other systems. -->
     <lwjgl.natives>natives-linux</lwjgl.natives>
@@ -393,6 +393,7 @@
                   <exclude>dev.cistern.placement</exclude>
                   <exclude>dev.cistern.plan.solver</exclude>
                   <exclude>dev.cistern.pool.engine</exclude>
+                  <exclude>dev.cistern.spill.disk</exclude>
                   <exclude>dev.cistern.vulkan.internal</exclude>
                 </excludes>
               </parameter>

@@ -7,6 +7,7 @@ import dev.cistern.pool.engine.Each;
 import dev.cistern.pool.engine.Port;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.disk.FileSpace;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -23,8 +24,8 @@ import org.jspecify.annotations.Nullable;
 final class Catalog {
   final String name;
   final List<Tier> tiers;
-  final Meter meter = new Meter();
-  final Turns turns = new Turns(this);
+  final StepCounters meter = new StepCounters();
+  final EntryWaitQueue turns = new EntryWaitQueue(this);
   final FileSpace fileSpace;
 
   final SequencedSet<Entry> entries = new LinkedHashSet<>();
@@ -76,21 +77,21 @@ final class Catalog {
   }
 
   /// Gives the entry that the caller is at work on a copy that is not filled yet.
-  synchronized Copy addCopy(Entry entry, Tier tier, MemoryBuffer buffer) {
-    Copy copy = new Copy(entry, tier, buffer);
+  synchronized Replica addCopy(Entry entry, Tier tier, MemoryBuffer buffer) {
+    Replica copy = new Replica(entry, tier, buffer);
     entry.copies[tier.index] = copy;
     refresh(entry);
     return copy;
   }
 
-  synchronized void markFilled(Copy copy) {
+  synchronized void markFilled(Replica copy) {
     copy.isFilled = true;
     Port.unbind(copy.buffer);
   }
 
   /// Closes copies of entries that the caller is at work on. They stay counted until then, or their
   /// pool would see memory that is live and can never be had.
-  void free(List<Copy> copies) {
+  void free(List<Replica> copies) {
     try {
       Each.despiteFaults(copies, copy -> copy.buffer.close());
     } finally {
@@ -98,9 +99,9 @@ final class Catalog {
     }
   }
 
-  synchronized void forget(List<Copy> copies) {
-    for (Copy copy : copies) {
-      copy.tier.set(copy, Copy.Status.ABSENT);
+  synchronized void forget(List<Replica> copies) {
+    for (Replica copy : copies) {
+      copy.tier.set(copy, Replica.Status.ABSENT);
       copy.entry.copies[copy.tier.index] = null;
     }
   }
@@ -120,7 +121,7 @@ final class Catalog {
   /// Ends the caller's work on an entry. That includes freeing a copy that was never filled, and
   /// the whole entry if it was closed meanwhile.
   void end(Entry entry) {
-    List<Copy> unfilled = entry.presentCopies();
+    List<Replica> unfilled = entry.presentCopies();
     unfilled.removeIf(copy -> copy.isFilled);
     try {
       if (!unfilled.isEmpty()) {
@@ -163,9 +164,10 @@ final class Catalog {
   }
 
   /// Ends a lease that was given out.
-  void release(Copy copy, boolean wrote, List<DeviceQueue> queues) {
+  void release(Replica copy, boolean wrote, List<DeviceQueue> queues) {
     Entry entry = copy.entry;
-    List<Mark> outdated = queues.isEmpty() ? List.of() : addMarks(entry, Mark.now(queues, wrote));
+    List<UseFence> outdated =
+        queues.isEmpty() ? List.of() : addMarks(entry, UseFence.now(queues, wrote));
     boolean isLast;
     synchronized (this) {
       copy.leases--;
@@ -178,15 +180,15 @@ final class Catalog {
     }
     copy.tier.port.wake();
     if (!outdated.isEmpty()) {
-      Each.despiteFaults(outdated, Mark::close);
+      Each.despiteFaults(outdated, UseFence::close);
     }
   }
 
   /// Returns the marks that the new ones stand in for, which the caller closes.
-  synchronized List<Mark> addMarks(Entry entry, List<Mark> marks) {
-    List<Mark> kept = new ArrayList<>(marks);
-    List<Mark> outdated = new ArrayList<>();
-    for (Mark old : entry.marks) {
+  synchronized List<UseFence> addMarks(Entry entry, List<UseFence> marks) {
+    List<UseFence> kept = new ArrayList<>(marks);
+    List<UseFence> outdated = new ArrayList<>();
+    for (UseFence old : entry.marks) {
       (marks.stream().anyMatch(mark -> mark.absorbs(old)) ? outdated : kept).add(old);
     }
     entry.marks = kept;
@@ -195,39 +197,39 @@ final class Catalog {
 
   /// Waits for the device work on an entry that the caller is at work on.
   void awaitMarks(Entry entry) {
-    List<Mark> marks = takeMarks(entry);
+    List<UseFence> marks = takeMarks(entry);
     if (marks.isEmpty()) {
       return;
     }
     long startNanos = System.nanoTime();
     try {
-      marks.forEach(Mark::await);
+      marks.forEach(UseFence::await);
     } catch (RuntimeException | Error fault) {
       restoreMarks(entry, marks);
       throw fault;
     }
     meter.record(Step.QUEUE_WAIT, entry.byteSize, startNanos);
-    Each.despiteFaults(marks, Mark::close);
+    Each.despiteFaults(marks, UseFence::close);
   }
 
   /// Tells whether [#awaitMarks] would return at once. It throws a queue's fault as that does.
   boolean pollMarks(Entry entry) {
-    List<Mark> marks = takeMarks(entry);
+    List<UseFence> marks = takeMarks(entry);
     try {
-      return marks.stream().allMatch(Mark::poll);
+      return marks.stream().allMatch(UseFence::poll);
     } finally {
       restoreMarks(entry, marks);
     }
   }
 
-  private synchronized void restoreMarks(Entry entry, List<Mark> marks) {
+  private synchronized void restoreMarks(Entry entry, List<UseFence> marks) {
     if (!marks.isEmpty()) {
       entry.marks = Stream.concat(marks.stream(), entry.marks.stream()).toList();
     }
   }
 
-  private synchronized List<Mark> takeMarks(Entry entry) {
-    List<Mark> marks = entry.marks;
+  private synchronized List<UseFence> takeMarks(Entry entry) {
+    List<UseFence> marks = entry.marks;
     entry.marks = List.of();
     return marks;
   }
@@ -250,7 +252,7 @@ final class Catalog {
   }
 
   /// Closes the entry of a write lease, and leaves its one copy's buffer to the caller.
-  void surrender(Copy copy) {
+  void surrender(Replica copy) {
     boolean isLast;
     synchronized (this) {
       copy.entry.isClosed = true;
@@ -280,12 +282,12 @@ final class Catalog {
   /// Frees a closed entry that the caller is at work on. Device work is left to the pools.
   void dispose(Entry entry) {
     long startNanos = System.nanoTime();
-    List<Copy> copies = entry.presentCopies();
-    List<Mark> marks = takeMarks(entry);
+    List<Replica> copies = entry.presentCopies();
+    List<UseFence> marks = takeMarks(entry);
     try {
-      List<Mark> unreached = marks.stream().filter(mark -> !mark.isReached()).toList();
+      List<UseFence> unreached = marks.stream().filter(mark -> !mark.isReached()).toList();
       if (!unreached.isEmpty()) {
-        for (Copy copy : copies) {
+        for (Replica copy : copies) {
           copy.tier.port.bind(copy.buffer);
           unreached.forEach(mark -> copy.buffer.usedOn(mark.queue));
         }
@@ -303,7 +305,7 @@ final class Catalog {
         }
         stopWork(entry);
       }
-      Each.despiteFaults(marks, Mark::close);
+      Each.despiteFaults(marks, UseFence::close);
     }
   }
 
@@ -384,7 +386,7 @@ final class Catalog {
   /// Brings all that is derived from an entry's state up to date. The caller holds the lock.
   void refresh(Entry entry) {
     boolean isInMemory = false;
-    for (Copy copy : entry.copies) {
+    for (Replica copy : entry.copies) {
       if (copy != null) {
         copy.tier.set(copy, statusOf(copy, isInMemory));
         isInMemory = true;
@@ -397,14 +399,14 @@ final class Catalog {
     }
   }
 
-  private static Copy.Status statusOf(Copy copy, boolean hasFaster) {
+  private static Replica.Status statusOf(Replica copy, boolean hasFaster) {
     if (copy.leases > 0 || copy.entry.work == Entry.Work.LEASING || copy.entry.byteSize == 0) {
-      return Copy.Status.PINNED;
+      return Replica.Status.PINNED;
     }
     if (copy.entry.work == Entry.Work.MOVING) {
-      return Copy.Status.IN_TRANSIT;
+      return Replica.Status.IN_TRANSIT;
     }
-    return hasFaster ? Copy.Status.SPARE : Copy.Status.IDLE;
+    return hasFaster ? Replica.Status.SPARE : Replica.Status.IDLE;
   }
 
   private void stopWork(Entry entry) {

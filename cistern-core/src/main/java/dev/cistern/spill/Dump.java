@@ -12,13 +12,13 @@ import org.jspecify.annotations.Nullable;
 
 /// Words the state of a store for a person to read.
 final class Dump {
-  private static final int MOST_OWNERS = 20;
+  private static final int MAX_OWNERS = 20;
 
   private final StringBuilder text = new StringBuilder();
 
   private Dump() {}
 
-  static String of(Catalog catalog, @Nullable Disk disk) {
+  static String of(Catalog catalog, @Nullable DiskTier disk) {
     List<Map<String, LongSummaryStatistics>> tiers;
     Map<String, LongSummaryStatistics> owners = new TreeMap<>();
     SpillStats stats;
@@ -45,7 +45,7 @@ final class Dump {
   private static Map<String, LongSummaryStatistics> statesIn(Tier tier) {
     Map<String, LongSummaryStatistics> states = new TreeMap<>();
     for (Entry entry : tier.catalog.entries) {
-      Copy copy = entry.copies[tier.index];
+      Replica copy = entry.copies[tier.index];
       if (copy != null) {
         String rest =
             entry.work != Entry.Work.NONE ? "moving" : entry.isDirty() ? "dirty" : "clean";
@@ -63,10 +63,10 @@ final class Dump {
     line("Owners:");
     owners.entrySet().stream()
         .sorted((a, b) -> Long.compare(b.getValue().getSum(), a.getValue().getSum()))
-        .limit(MOST_OWNERS)
+        .limit(MAX_OWNERS)
         .forEach(owner -> share(owner.getKey(), owner.getValue()));
-    if (owners.size() > MOST_OWNERS) {
-      line("  and %,d more", owners.size() - MOST_OWNERS);
+    if (owners.size() > MAX_OWNERS) {
+      line("  and %,d more", owners.size() - MAX_OWNERS);
     }
   }
 

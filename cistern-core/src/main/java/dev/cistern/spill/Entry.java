@@ -2,6 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
+import dev.cistern.spill.disk.DiskRecord;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +32,7 @@ final class Entry {
   final Request request;
 
   /// By tier.
-  final @Nullable Copy[] copies;
+  final @Nullable Replica[] copies;
 
   @Nullable DiskRecord onDisk;
 
@@ -63,13 +64,13 @@ final class Entry {
   long nextUse = NEVER;
 
   /// The device work that may still be using it.
-  List<Mark> marks = List.of();
+  List<UseFence> marks = List.of();
 
   Entry(long number, Request request, int tiers) {
     this.number = number;
     this.request = request;
     byteSize = request.byteSize();
-    copies = new Copy[tiers];
+    copies = new Replica[tiers];
   }
 
   static List<Request> requestsOf(List<Entry> entries) {
@@ -95,15 +96,15 @@ final class Entry {
   /// Returns in how many places its bytes are.
   int places() {
     int places = onDisk == null ? 0 : 1;
-    for (Copy copy : copies) {
+    for (Replica copy : copies) {
       places += copy != null && copy.isFilled ? 1 : 0;
     }
     return places;
   }
 
   /// Returns the filled copy in the fastest tier, if any.
-  @Nullable Copy fastest() {
-    for (Copy copy : copies) {
+  @Nullable Replica fastest() {
+    for (Replica copy : copies) {
       if (copy != null && copy.isFilled) {
         return copy;
       }
@@ -112,9 +113,9 @@ final class Entry {
   }
 
   /// Returns its copies, fastest first.
-  List<Copy> presentCopies() {
-    List<Copy> present = new ArrayList<>(copies.length);
-    for (Copy copy : copies) {
+  List<Replica> presentCopies() {
+    List<Replica> present = new ArrayList<>(copies.length);
+    for (Replica copy : copies) {
       if (copy != null) {
         present.add(copy);
       }

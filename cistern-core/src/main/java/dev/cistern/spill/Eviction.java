@@ -16,12 +16,12 @@ import org.jspecify.annotations.Nullable;
 final class Eviction implements AutoCloseable {
   private final Catalog catalog;
   private final Mover mover;
-  private final Victims victims;
+  private final VictimSelector victims;
   private final @Nullable Claim claim;
 
-  private final Deque<Copy> chosen = new ArrayDeque<>();
-  private final List<Copy> secured = new ArrayList<>();
-  private final List<Copy> freed = new ArrayList<>();
+  private final Deque<Replica> chosen = new ArrayDeque<>();
+  private final List<Replica> secured = new ArrayList<>();
+  private final List<Replica> freed = new ArrayList<>();
   private long securedBytes;
   private boolean metBusyVictim;
   private @Nullable RuntimeException obstacle;
@@ -30,7 +30,7 @@ final class Eviction implements AutoCloseable {
     this.mover = mover;
     this.claim = claim;
     catalog = tier.catalog;
-    victims = new Victims(tier, policy);
+    victims = new VictimSelector(tier, policy);
   }
 
   long securedBytes() {
@@ -52,7 +52,8 @@ final class Eviction implements AutoCloseable {
     return choose(() -> victims.nextRun(wantedBytes, holeBytes)) && secureChosen();
   }
 
-  /// Secures the victims of [Victims#next], if it can. Returns false if there is none left to try.
+  /// Secures the victims of [VictimSelector#next], if it can. Returns false if there is none left
+  /// to try.
   boolean secureNext(long wantedBytes, long unitBytes) throws InterruptedException {
     if (!choose(() -> victims.next(wantedBytes, unitBytes))) {
       return false;
@@ -63,7 +64,7 @@ final class Eviction implements AutoCloseable {
 
   /// Closes the victims that are safe, and touches no other pool.
   void free() {
-    List<Copy> safe = List.copyOf(secured);
+    List<Replica> safe = List.copyOf(secured);
     freed.addAll(safe);
     secured.clear();
     securedBytes = 0;
@@ -89,7 +90,7 @@ final class Eviction implements AutoCloseable {
     letGo();
   }
 
-  private boolean choose(Supplier<List<Copy>> choice) {
+  private boolean choose(Supplier<List<Replica>> choice) {
     try {
       chosen.addAll(choice.get());
     } catch (RuntimeException fault) {
@@ -101,7 +102,7 @@ final class Eviction implements AutoCloseable {
   private boolean secureChosen() throws InterruptedException {
     boolean all = true;
     while (!chosen.isEmpty()) {
-      Copy victim = chosen.getFirst();
+      Replica victim = chosen.getFirst();
       long startNanos = System.nanoTime();
       if (secure(victim)) {
         secured.add(chosen.removeFirst());
@@ -115,7 +116,7 @@ final class Eviction implements AutoCloseable {
     return all;
   }
 
-  private boolean secure(Copy victim) throws InterruptedException {
+  private boolean secure(Replica victim) throws InterruptedException {
     try {
       if (mover.secure(victim, claim)) {
         return true;
@@ -131,7 +132,7 @@ final class Eviction implements AutoCloseable {
 
   /// A fault in freeing someone else's data must not fail a request that may have its memory by
   /// now.
-  private void end(Copy victim) {
+  private void end(Replica victim) {
     try {
       catalog.end(victim.entry);
     } catch (RuntimeException fault) {

@@ -23,27 +23,27 @@ public interface EvictionPolicy {
 
   /// Returns the default: the least recently used goes first.
   static EvictionPolicy lru() {
-    return StockPolicy.LRU;
+    return BuiltInPolicy.LRU;
   }
 
   /// Returns a policy under which the least often leased goes first.
   static EvictionPolicy lfu() {
-    return StockPolicy.LFU;
+    return BuiltInPolicy.LFU;
   }
 
   /// Returns a policy under which the most recently used goes first, which suits repeated scans.
   static EvictionPolicy mru() {
-    return StockPolicy.MRU;
+    return BuiltInPolicy.MRU;
   }
 
   /// Returns a policy that takes the smallest piece that is enough, or else the largest.
   static EvictionPolicy fewestEvictions() {
-    return StockPolicy.FEWEST_EVICTIONS;
+    return BuiltInPolicy.FEWEST_EVICTIONS;
   }
 
   /// Returns a policy that follows [Spillable#hintNextUse]: what is needed last goes first, and
   /// before that, what has no hint.
   static EvictionPolicy hinted() {
-    return StockPolicy.HINTED;
+    return BuiltInPolicy.HINTED;
   }
 }

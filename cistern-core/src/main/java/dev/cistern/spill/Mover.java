@@ -6,6 +6,7 @@ import dev.cistern.pool.engine.Denial;
 import dev.cistern.pool.engine.Port;
 import dev.cistern.pool.engine.Urgency;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.disk.StagingBuffers;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
@@ -15,10 +16,10 @@ import org.jspecify.annotations.Nullable;
 /// a failure at any point loses nothing.
 final class Mover {
   private final Catalog catalog;
-  private final @Nullable Disk disk;
-  private final Staging staging;
+  private final @Nullable DiskTier disk;
+  private final StagingBuffers staging;
 
-  Mover(Catalog catalog, @Nullable Disk disk, Staging staging) {
+  Mover(Catalog catalog, @Nullable DiskTier disk, StagingBuffers staging) {
     this.catalog = catalog;
     this.disk = disk;
     this.staging = staging;
@@ -41,12 +42,12 @@ final class Mover {
   /// Puts an entry's bytes in its new copy, from the fastest place that has them. Device work on
   /// the entry must be done.
   void fill(Entry entry, Tier tier) throws InterruptedException {
-    Copy target = Objects.requireNonNull(entry.copies[tier.index]);
-    Copy source = entry.fastest();
+    Replica target = Objects.requireNonNull(entry.copies[tier.index]);
+    Replica source = entry.fastest();
     long startNanos = System.nanoTime();
     if (source != null) {
       Step step = source.tier.index < tier.index ? Step.COPY_DOWN : Step.COPY_UP;
-      Moves.Move move = Moves.start(step == Step.COPY_DOWN);
+      MoveEvents.Move move = MoveEvents.start(step == Step.COPY_DOWN);
       copy(source, target);
       move.finish(catalog, entry, source.tier, tier);
       catalog.meter.record(step, entry.byteSize, startNanos);
@@ -58,15 +59,15 @@ final class Mover {
     catalog.markFilled(target);
   }
 
-  void zero(Copy target) {
+  void zero(Replica target) {
     long startNanos = System.nanoTime();
     target.buffer.fill((byte) 0);
     catalog.meter.record(Step.ZERO, target.entry.byteSize, startNanos);
   }
 
   /// Makes an entry wait for whatever device work may be using its first buffer.
-  void inheritWork(Copy first) {
-    List<Mark> marks = Mark.now(Port.queuesOf(first.buffer), true);
+  void inheritWork(Replica first) {
+    List<UseFence> marks = UseFence.now(Port.queuesOf(first.buffer), true);
     if (!marks.isEmpty()) {
       catalog.addMarks(first.entry, marks);
     }
@@ -74,7 +75,7 @@ final class Mover {
 
   /// Sees that a victim can be freed, and returns false if that would take a wait for device work
   /// that `claim` does not allow.
-  boolean secure(Copy victim, @Nullable Claim claim) throws InterruptedException {
+  boolean secure(Replica victim, @Nullable Claim claim) throws InterruptedException {
     Entry entry = victim.entry;
     if (claim != null && !claim.awaitsQueues() && !catalog.pollMarks(entry)) {
       return false;
@@ -95,7 +96,7 @@ final class Mover {
 
   /// Puts a victim's bytes in the next tier that works and has or can make room, or else on disk. A
   /// tier that is bound by the limit which `claim` has met is passed over.
-  private void copyDown(Copy victim, @Nullable Claim claim) throws InterruptedException {
+  private void copyDown(Replica victim, @Nullable Claim claim) throws InterruptedException {
     Entry entry = victim.entry;
     Denial denial = null;
     RuntimeException lastFault = null;
@@ -131,9 +132,9 @@ final class Mover {
       source.copyTo(target);
       return;
     }
-    for (long offset = 0; offset < source.byteSize(); offset += Staging.BUFFER_BYTES) {
-      long byteSize = Math.min(Staging.BUFFER_BYTES, source.byteSize() - offset);
-      try (Staging.Loan stage = staging.borrow();
+    for (long offset = 0; offset < source.byteSize(); offset += StagingBuffers.BUFFER_BYTES) {
+      long byteSize = Math.min(StagingBuffers.BUFFER_BYTES, source.byteSize() - offset);
+      try (StagingBuffers.Loan stage = staging.borrow();
           MemoryBuffer from = source.slice(offset, byteSize);
           MemoryBuffer to = target.slice(offset, byteSize)) {
         MemorySegment bytes = stage.segment.asSlice(0, byteSize);
@@ -143,7 +144,7 @@ final class Mover {
     }
   }
 
-  private void copy(Copy source, Copy target) {
+  private void copy(Replica source, Replica target) {
     copy(source.buffer, target.buffer);
   }
 }

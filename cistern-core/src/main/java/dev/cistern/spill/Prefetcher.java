@@ -2,6 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.pool.engine.Urgency;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.disk.IoThreads;
 import java.util.List;
 import java.util.concurrent.RejectedExecutionException;
 
@@ -9,12 +10,12 @@ import java.util.concurrent.RejectedExecutionException;
 final class Prefetcher {
   private final Catalog catalog;
   private final Mover mover;
-  private final Crew crew;
+  private final IoThreads crew;
 
   Prefetcher(Catalog catalog, Mover mover) {
     this.catalog = catalog;
     this.mover = mover;
-    crew = new Crew("cistern-prefetch " + catalog.name, 1);
+    crew = new IoThreads("cistern-prefetch " + catalog.name, 1);
   }
 
   void request(Entry entry) {

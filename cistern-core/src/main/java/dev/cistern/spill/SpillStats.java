@@ -33,7 +33,7 @@ public final class SpillStats {
     QUEUE_WAIT
   }
 
-  private static final Meter.Total NONE = new Meter.Total(0, 0, 0);
+  private static final StepCounters.Total NONE = new StepCounters.Total(0, 0, 0);
 
   private final long spillables;
   private final long liveBytes;
@@ -42,7 +42,7 @@ public final class SpillStats {
   private final long diskBytes;
   private final long hits;
   private final long misses;
-  private final Map<Step, Meter.Total> totals;
+  private final Map<Step, StepCounters.Total> totals;
 
   /// The caller holds the catalog's lock.
   SpillStats(Catalog catalog) {

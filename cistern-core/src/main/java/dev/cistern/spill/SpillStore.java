@@ -8,7 +8,10 @@ import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.Errand;
 import dev.cistern.pool.engine.Port;
 import dev.cistern.spi.DeviceQueue;
-import dev.cistern.spill.Acquisition.Want;
+import dev.cistern.spill.LeaseRequest.Want;
+import dev.cistern.spill.disk.FileSpace;
+import dev.cistern.spill.disk.SpillFile;
+import dev.cistern.spill.disk.StagingBuffers;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
@@ -43,8 +46,8 @@ public final class SpillStore implements AutoCloseable {
   final Tier first;
   final Prefetcher prefetcher;
 
-  private final Staging staging = new Staging();
-  private final @Nullable Disk disk;
+  private final StagingBuffers staging = new StagingBuffers();
+  private final @Nullable DiskTier disk;
   private final Mover mover;
   private final List<TierEvictor> evictors;
 
@@ -52,7 +55,7 @@ public final class SpillStore implements AutoCloseable {
     catalog = new Catalog(builder.name, builder.tiers, new FileSpace(builder.diskLimitBytes));
     first = catalog.tiers.getFirst();
     Path folder = builder.folder;
-    disk = folder == null ? null : new Disk(catalog, folder, builder.openFile(folder), staging);
+    disk = folder == null ? null : new DiskTier(catalog, folder, builder.openFile(folder), staging);
     mover = new Mover(catalog, disk, staging);
     prefetcher = new Prefetcher(catalog, mover);
     evictors = catalog.tiers.stream().map(t -> new TierEvictor(t, builder.policy, mover)).toList();
@@ -76,13 +79,13 @@ public final class SpillStore implements AutoCloseable {
   ///
   /// @throws dev.cistern.MemoryExhaustedException if no room can be made
   public Spillable allocate(Request request) {
-    return new Spillable(this, new Intake(catalog, mover, request).allocate());
+    return new Spillable(this, new EntryFactory(catalog, mover, request).allocate());
   }
 
   /// Returns new data in the first tier, waiting for room as an [Allocator]'s request with a
   /// deadline does.
   public Spillable allocate(Request request, Duration timeout) throws InterruptedException {
-    return new Spillable(this, new Intake(catalog, mover, request).allocate(timeout));
+    return new Spillable(this, new EntryFactory(catalog, mover, request).allocate(timeout));
   }
 
   /// Takes over a buffer, which is closed when this returns and unchanged if this throws.
@@ -97,14 +100,14 @@ public final class SpillStore implements AutoCloseable {
     Port.requireSoleOwner(buffer);
     String owner = Objects.requireNonNullElse(Port.ownerOf(buffer), catalog.name);
     Request request = Request.of(buffer.byteSize()).ownedBy(owner);
-    return new Spillable(this, new Intake(catalog, mover, request).adopt(buffer));
+    return new Spillable(this, new EntryFactory(catalog, mover, request).adopt(buffer));
   }
 
   /// Takes a lease for each access, or none. It throws as a [Spillable]'s own methods do.
   ///
   /// @throws IllegalArgumentException if a spillable or a tier is not of this store
   public Leases leaseAll(List<Access> accesses) {
-    Acquisition acquisition = acquisitionOf(accesses);
+    LeaseRequest acquisition = acquisitionOf(accesses);
     acquisition.now();
     return new Leases(acquisition.leases());
   }
@@ -115,7 +118,7 @@ public final class SpillStore implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if a spillable or a tier is not of this store
   public Leases leaseAll(List<Access> accesses, Duration timeout) throws InterruptedException {
-    Acquisition acquisition = acquisitionOf(accesses);
+    LeaseRequest acquisition = acquisitionOf(accesses);
     acquisition.within(timeout);
     return new Leases(acquisition.leases());
   }
@@ -181,7 +184,7 @@ public final class SpillStore implements AutoCloseable {
   public void close() {
     catalog.markClosed();
     try (staging;
-        Disk closing = disk) {
+        DiskTier closing = disk) {
       if (closing != null) {
         closing.abandon();
       }
@@ -202,12 +205,12 @@ public final class SpillStore implements AutoCloseable {
 
   Lease lease(Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue) {
     Want want = Want.of(entry, tier, writes, queue);
-    Copy copy = Acquisition.pinIfReady(catalog, want);
+    Replica copy = LeaseRequest.pinIfReady(catalog, want);
     return want.lease(copy != null ? copy : pinSlowly(Want.of(entry, tier, writes, queue)));
   }
 
   MemoryBuffer detach(Entry entry) {
-    Copy copy = pinSlowly(new Want(entry, first, true, null, false));
+    Replica copy = pinSlowly(new Want(entry, first, true, null, false));
     catalog.surrender(copy);
     return copy.buffer;
   }
@@ -221,13 +224,13 @@ public final class SpillStore implements AutoCloseable {
     throw new IllegalArgumentException("The " + allocator + " is not a tier of the " + this + ".");
   }
 
-  private Copy pinSlowly(Want want) {
-    Acquisition acquisition = new Acquisition(catalog, mover, List.of(want));
+  private Replica pinSlowly(Want want) {
+    LeaseRequest acquisition = new LeaseRequest(catalog, mover, List.of(want));
     acquisition.now();
     return acquisition.copyFor(0);
   }
 
-  private Acquisition acquisitionOf(List<Access> accesses) {
+  private LeaseRequest acquisitionOf(List<Access> accesses) {
     List<Want> wants = new ArrayList<>(accesses.size());
     for (Access access : accesses) {
       if (!access.spillable.store.equals(this)) {
@@ -236,7 +239,7 @@ public final class SpillStore implements AutoCloseable {
       Tier tier = access.tier == null ? first : tierOf(access.tier);
       wants.add(Want.of(access.spillable.entry, tier, access.writes, access.queue));
     }
-    return new Acquisition(catalog, mover, wants);
+    return new LeaseRequest(catalog, mover, wants);
   }
 
   /// Describes a store. Not thread-safe. It can build any number of stores.

@@ -17,7 +17,7 @@ final class Sweeps {
     long freedBytes = 0;
     for (Entry entry : entries) {
       long startNanos = System.nanoTime();
-      List<Copy> clean = beginOnClean(catalog, entry);
+      List<Replica> clean = beginOnClean(catalog, entry);
       if (!clean.isEmpty()) {
         try {
           catalog.awaitMarks(entry);
@@ -44,16 +44,16 @@ final class Sweeps {
   }
 
   /// Returns the copies that can go. If there are any, the caller is now at work on the entry.
-  private static List<Copy> beginOnClean(Catalog catalog, Entry entry) {
+  private static List<Replica> beginOnClean(Catalog catalog, Entry entry) {
     synchronized (catalog) {
       if (entry.isClosed || entry.work != Entry.Work.NONE) {
         return List.of();
       }
-      List<Copy> copies = entry.presentCopies();
+      List<Replica> copies = entry.presentCopies();
       if (!entry.isBlank && entry.onDisk == null) {
         copies.removeLast();
       }
-      copies.removeIf(copy -> copy.status == Copy.Status.PINNED);
+      copies.removeIf(copy -> copy.status == Replica.Status.PINNED);
       if (!copies.isEmpty()) {
         catalog.begin(entry, Entry.Work.MOVING);
       }

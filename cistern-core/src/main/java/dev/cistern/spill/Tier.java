@@ -20,9 +20,9 @@ final class Tier {
   /// The queue of an allocator that is a view. Leases here are on it unless they name another.
   final @Nullable DeviceQueue queue;
 
-  final Ranking ranking = new Ranking();
-  final Neighbours neighbours = new Neighbours(this);
-  final SequencedSet<Copy> spares = new LinkedHashSet<>();
+  final EvictionOrder ranking = new EvictionOrder();
+  final AddressIndex neighbours = new AddressIndex(this);
+  final SequencedSet<Replica> spares = new LinkedHashSet<>();
 
   long residentBytes;
   long pinnedBytes;
@@ -54,21 +54,21 @@ final class Tier {
   }
 
   /// Gives a copy its status, and has it ranked again if it is idle.
-  void set(Copy copy, Copy.Status status) {
+  void set(Replica copy, Replica.Status status) {
     if (status != copy.status) {
       count(copy, -1);
       copy.status = status;
       count(copy, 1);
       neighbours.update(copy);
     }
-    if (status == Copy.Status.IDLE) {
+    if (status == Replica.Status.IDLE) {
       ranking.markStale(copy);
-    } else if (status == Copy.Status.ABSENT) {
+    } else if (status == Replica.Status.ABSENT) {
       ranking.forget(copy);
     }
   }
 
-  private void count(Copy copy, int sign) {
+  private void count(Replica copy, int sign) {
     long bytes = sign * copy.entry.byteSize;
     switch (copy.status) {
       case ABSENT -> residentBytes -= bytes;

@@ -67,7 +67,7 @@ final class ChaosTest extends Rig {
     memory = seed % 2 == 0 ? FakeMemory.paged(4 * KIB) : FakeMemory.blocks();
     device = closedAfter(MemoryPool.builder(memory).limit(DEVICE_BYTES).budget(budget).build());
     host = closedAfter(MemoryPool.builder(Host.memory()).limit(HOST_BYTES).budget(budget).build());
-    EvictionPolicy policy = List.of(StockPolicy.values()).get((int) seed - 1);
+    EvictionPolicy policy = List.of(BuiltInPolicy.values()).get((int) seed - 1);
     List<SpillStore> stores = List.of(faulty(builder(device, host).policy(policy)), store(host));
     for (int index = 0; index < 120; index++) {
       pieces.add(new Piece(stores.get(index / 90), 1 + random.nextLong(128 * KIB), index));

@@ -29,7 +29,7 @@ public final class CisternTask {
 
   private final ExecutorMemory executor;
   private final TaskContext context;
-  private @Nullable HostPart host;
+  private @Nullable TaskHostMemory host;
   private @Nullable SpillStore store;
   private @Nullable Gpu gpu;
   private boolean ended;
@@ -49,11 +49,11 @@ public final class CisternTask {
   /// Returns the task's quota in the executor's host pool. Its buffers are charged to the task's
   /// share of Spark's off-heap memory, so a request may make Spark's own operators spill.
   public Allocator allocator() {
-    HostPart part;
+    TaskHostMemory part;
     synchronized (this) {
       requireRunning();
       if (host == null) {
-        host = new HostPart(executor.host, context, executor.settings.taskLimitBytes());
+        host = new TaskHostMemory(executor.host, context, executor.settings.taskLimitBytes());
       }
       part = host;
     }
@@ -102,7 +102,7 @@ public final class CisternTask {
 
   /// Each step is taken whatever the earlier ones throw.
   void end() {
-    HostPart onHost;
+    TaskHostMemory onHost;
     Gpu onGpu;
     synchronized (this) {
       ended = true;
@@ -110,7 +110,7 @@ public final class CisternTask {
       onGpu = gpu;
     }
     executor.forget(context);
-    Leaks leaks = new Leaks();
+    LeakReport leaks = new LeakReport();
     try {
       closeStores(0);
     } finally {
@@ -149,7 +149,7 @@ public final class CisternTask {
   }
 
   private void close(SpillStore one) {
-    Leaks.closeIfOpen(one::close);
+    LeakReport.closeIfOpen(one::close);
     SpillStats stats = one.stats();
     long writtenBytes = stats.bytes(Step.DISK_WRITE);
     executor.diskWrittenBytes.inc(writtenBytes);

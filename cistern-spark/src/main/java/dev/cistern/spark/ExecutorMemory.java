@@ -111,7 +111,7 @@ final class ExecutorMemory {
   }
 
   void close() {
-    Leaks leaks = new Leaks();
+    LeakReport leaks = new LeakReport();
     leaks.close(host.pool);
     gpuPools.values().forEach(leaks::close);
     if (!leaks.isEmpty()) {

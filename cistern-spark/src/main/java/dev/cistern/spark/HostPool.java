@@ -23,7 +23,7 @@ final class HostPool {
   final MemoryManager spark;
   final AtomicLong chargedBytes = new AtomicLong();
   final Set<OffHeapShare> shares = ConcurrentHashMap.newKeySet();
-  final Strays strays = new Strays();
+  final LeakedBlockReaper strays = new LeakedBlockReaper();
 
   private final long limitBytes;
 

@@ -3,9 +3,14 @@ package dev.cistern.spill;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.Faults;
-import dev.cistern.spill.DiskRecord.Chunk;
 import dev.cistern.spill.SpillException.Reason;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.disk.ChunkedTransfer;
+import dev.cistern.spill.disk.DiskRecord;
+import dev.cistern.spill.disk.DiskRecord.Chunk;
+import dev.cistern.spill.disk.IoThreads;
+import dev.cistern.spill.disk.SpillFile;
+import dev.cistern.spill.disk.StagingBuffers;
 import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -17,7 +22,7 @@ import java.util.zip.CRC32C;
 
 /// The last tier: writes a copy to the spill file, and reads it back, checked. The caller is at
 /// work on the copy's entry.
-final class Disk implements AutoCloseable {
+final class DiskTier implements AutoCloseable {
   private static final int THREADS = 4;
 
   /// A tail that is cut off at once would often be written again soon, at the cost of new blocks.
@@ -26,24 +31,24 @@ final class Disk implements AutoCloseable {
   final Path folder;
   private final Catalog catalog;
   private final SpillFile file;
-  private final Staging staging;
-  private final Crew crew;
+  private final StagingBuffers staging;
+  private final IoThreads crew;
   private final AtomicBoolean truncationIsDue = new AtomicBoolean();
   private volatile boolean closing;
 
-  Disk(Catalog catalog, Path folder, SpillFile file, Staging staging) {
+  DiskTier(Catalog catalog, Path folder, SpillFile file, StagingBuffers staging) {
     this.catalog = catalog;
     this.folder = folder;
     this.file = file;
     this.staging = staging;
-    crew = new Crew("cistern-spill " + catalog.name, THREADS);
+    crew = new IoThreads("cistern-spill " + catalog.name, THREADS);
     catalog.fileSpace.onShrink(this::truncateSoon);
   }
 
   /// Gives the copy's entry a record on disk, or changes nothing.
-  void write(Copy source) throws InterruptedException {
+  void write(Replica source) throws InterruptedException {
     long startNanos = System.nanoTime();
-    Moves.Move move = Moves.start(true);
+    MoveEvents.Move move = MoveEvents.start(true);
     Entry entry = source.entry;
     long[] extents = catalog.takeFileSpace(entry.byteSize);
     if (extents == null) {
@@ -69,16 +74,16 @@ final class Disk implements AutoCloseable {
   }
 
   /// Fills a copy from its entry's record. Host memory is checked by the caller as it arrives.
-  void read(DiskRecord record, Copy target) throws InterruptedException {
+  void read(DiskRecord record, Replica target) throws InterruptedException {
     long startNanos = System.nanoTime();
-    Moves.Move move = Moves.start(false);
+    MoveEvents.Move move = MoveEvents.start(false);
     try {
       if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
-        new Job(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk))
+        new ChunkedTransfer(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk))
             .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record, target.entry));
       } else {
-        new Job(record.chunks(), chunk -> readStaged(target, chunk, record))
+        new ChunkedTransfer(record.chunks(), chunk -> readStaged(target, chunk, record))
             .runOn(crew, false, _ -> {});
       }
     } catch (EOFException _) {
@@ -107,23 +112,23 @@ final class Disk implements AutoCloseable {
   }
 
   /// Host memory is summed by the caller while the crew writes it.
-  private void write(Copy source, DiskRecord record) throws IOException, InterruptedException {
+  private void write(Replica source, DiskRecord record) throws IOException, InterruptedException {
     List<Chunk> chunks = record.chunks();
     if (source.tier.isAlwaysMapped) {
       MemorySegment bytes = source.buffer.unsafeSegment();
-      new Job(chunks, chunk -> write(partOf(bytes, chunk), chunk))
+      new ChunkedTransfer(chunks, chunk -> write(partOf(bytes, chunk), chunk))
           .runOn(
               crew,
               false,
               chunk -> record.checksums[chunk.index()] = checksum(partOf(bytes, chunk)));
     } else {
-      new Job(chunks, chunk -> writeStaged(source.buffer, chunk, record))
+      new ChunkedTransfer(chunks, chunk -> writeStaged(source.buffer, chunk, record))
           .runOn(crew, false, _ -> {});
     }
   }
 
   private void writeStaged(MemoryBuffer source, Chunk chunk, DiskRecord record) throws IOException {
-    try (Staging.Loan stage = staging.borrow();
+    try (StagingBuffers.Loan stage = staging.borrow();
         MemoryBuffer part = source.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       part.copyTo(bytes);
@@ -137,8 +142,8 @@ final class Disk implements AutoCloseable {
     file.write(bytes.asByteBuffer(), chunk.filePosition());
   }
 
-  private void readStaged(Copy target, Chunk chunk, DiskRecord record) throws IOException {
-    try (Staging.Loan stage = staging.borrow();
+  private void readStaged(Replica target, Chunk chunk, DiskRecord record) throws IOException {
+    try (StagingBuffers.Loan stage = staging.borrow();
         MemoryBuffer part = target.buffer.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       read(bytes, chunk);

@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /// Closes the allocators of a task or an executor, and gathers what they still had open.
-final class Leaks {
+final class LeakReport {
   private final List<String> reports = new ArrayList<>();
   private long bytes;
 

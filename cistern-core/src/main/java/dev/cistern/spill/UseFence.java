@@ -7,7 +7,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /// The end of some device work on an entry. One thread at a time uses a mark.
-final class Mark {
+final class UseFence {
   /// Two readers may add their marks in another order than they recorded them in.
   private static final AtomicLong STEPS = new AtomicLong();
 
@@ -21,7 +21,7 @@ final class Mark {
   /// Null if the queue threw when asked for it. It is then asked again when the fence is needed.
   private @Nullable Fence fence;
 
-  private Mark(DeviceQueue queue, boolean writes) {
+  private UseFence(DeviceQueue queue, boolean writes) {
     this.queue = queue;
     this.writes = writes;
     try {
@@ -33,12 +33,12 @@ final class Mark {
   }
 
   /// Marks the work that is on some queues now.
-  static List<Mark> now(List<DeviceQueue> queues, boolean writes) {
-    return queues.stream().map(queue -> new Mark(queue, writes)).toList();
+  static List<UseFence> now(List<DeviceQueue> queues, boolean writes) {
+    return queues.stream().map(queue -> new UseFence(queue, writes)).toList();
   }
 
   /// Takes on what an earlier mark of the same queue stood for, and tells whether it was one.
-  boolean absorbs(Mark other) {
+  boolean absorbs(UseFence other) {
     boolean isLater = queue.equals(other.queue) && other.stepAfter < stepBefore;
     writes |= isLater && other.writes;
     return isLater;

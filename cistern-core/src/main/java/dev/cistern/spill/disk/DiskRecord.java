@@ -1,31 +1,31 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.util.ArrayList;
 import java.util.List;
 
 /// Where an entry's bytes are in the spill file, and a checksum for each chunk of them. The
 /// checksums stay in memory, so that stale bytes cannot bring a matching one with them.
-final class DiskRecord {
+public final class DiskRecord {
   /// The most that one call moves. It bounds how long a cancelled transfer goes on, and how much is
   /// left to check once the last read is done.
-  static final int CHUNK_BYTES = 256 << 10;
+  public static final int CHUNK_BYTES = 256 << 10;
 
-  record Chunk(int index, long offset, long filePosition, int byteSize) {}
+  public record Chunk(int index, long offset, long filePosition, int byteSize) {}
 
   private final long[] extents;
-  final int[] checksums;
+  public final int[] checksums;
 
-  DiskRecord(long[] extents) {
+  public DiskRecord(long[] extents) {
     this.extents = extents;
     checksums = new int[chunks().size()];
   }
 
   /// Returns what [FileSpace#take] gave.
-  long[] extents() {
+  public long[] extents() {
     return extents;
   }
 
-  List<Chunk> chunks() {
+  public List<Chunk> chunks() {
     List<Chunk> chunks = new ArrayList<>();
     long offset = 0;
     for (int extent = 0; extent < extents.length; extent += 2) {

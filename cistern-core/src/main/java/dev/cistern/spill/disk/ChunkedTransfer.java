@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.io.IOException;
 import java.util.List;
@@ -11,8 +11,8 @@ import org.jspecify.annotations.Nullable;
 ///
 /// The caller never leaves before that thread has let go of the memory. An interrupt stops the job
 /// after the chunk that is under way.
-final class Job implements Runnable {
-  interface ChunkWork {
+public final class ChunkedTransfer implements Runnable {
+  public interface ChunkWork {
     void run(DiskRecord.Chunk chunk) throws IOException;
   }
 
@@ -29,7 +29,7 @@ final class Job implements Runnable {
   private volatile boolean callerSleeps;
   private @Nullable Throwable fault;
 
-  Job(List<DiskRecord.Chunk> chunks, ChunkWork work) {
+  public ChunkedTransfer(List<DiskRecord.Chunk> chunks, ChunkWork work) {
     this.chunks = chunks;
     this.work = work;
   }
@@ -55,12 +55,12 @@ final class Job implements Runnable {
 
   /// Has `crew` run the job, and gives each chunk to `alongside` on this thread: whenever it can,
   /// or if it `follows`, once the crew is done with that chunk.
-  void runOn(Crew crew, boolean follows, ChunkWork alongside)
+  public void runOn(IoThreads crew, boolean follows, ChunkWork alongside)
       throws IOException, InterruptedException {
     if (Thread.interrupted()) {
       throw new InterruptedException();
     }
-    if (Crew.isMember()) {
+    if (IoThreads.isMember()) {
       for (DiskRecord.Chunk chunk : chunks) {
         work.run(chunk);
         alongside.run(chunk);
@@ -99,7 +99,7 @@ final class Job implements Runnable {
   /// Waits until so many chunks are done or the job is over, and tells whether to go on.
   private boolean awaitChunks(int count) {
     BooleanSupplier isDue = () -> doneChunks >= count || state.get() == OVER;
-    if (!Vigil.until(isDue)) {
+    if (!SpinWait.until(isDue)) {
       callerSleeps = true;
       while (!isDue.getAsBoolean()) {
         if (Thread.interrupted()) {

@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
 /// The policies that come with the store.
-enum StockPolicy implements EvictionPolicy {
+enum BuiltInPolicy implements EvictionPolicy {
   LRU,
   LFU,
   MRU,

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 ///
 /// An attempt takes all its entries in one step, having waited with none, so two callers cannot
 /// each hold what the other needs. One that fails gives them all back.
-final class Acquisition implements Errand {
+final class LeaseRequest implements Errand {
   /// An access, with its defaults filled in.
   ///
   /// @param isOrdered whether the caller's work follows all earlier work on the queue
@@ -35,7 +35,7 @@ final class Acquisition implements Errand {
           : new Want(entry, tier, writes, tier.queue, !tier.isHostAccessible);
     }
 
-    Copy copy() {
+    Replica copy() {
       return Objects.requireNonNull(entry.copies[tier.index]);
     }
 
@@ -49,7 +49,7 @@ final class Acquisition implements Errand {
         return false;
       }
       for (int index = 0; index < entry.marks.size(); index++) {
-        Mark mark = entry.marks.get(index);
+        UseFence mark = entry.marks.get(index);
         if ((writes || mark.writes) && !(isOrdered && mark.queue.equals(queue))) {
           return false;
         }
@@ -77,7 +77,7 @@ final class Acquisition implements Errand {
       entry.isBlank &= !writes;
     }
 
-    LoanLease lease(Copy copy) {
+    LoanLease lease(Replica copy) {
       return new LoanLease(copy.buffer, copy, writes, queue);
     }
   }
@@ -93,13 +93,13 @@ final class Acquisition implements Errand {
   private final Set<Entry> unready = new LinkedHashSet<>();
 
   /// The copies that it has pinned, by the index of their want.
-  private final @Nullable Copy[] pinned;
+  private final @Nullable Replica[] pinned;
 
-  Acquisition(Catalog catalog, Mover mover, List<Want> wants) {
+  LeaseRequest(Catalog catalog, Mover mover, List<Want> wants) {
     this.catalog = catalog;
     this.mover = mover;
     this.wants = wants;
-    pinned = new Copy[wants.size()];
+    pinned = new Replica[wants.size()];
     Map<Entry, Want> first = new HashMap<>();
     for (Want want : wants) {
       entries.add(want.entry());
@@ -112,13 +112,13 @@ final class Acquisition implements Errand {
   }
 
   /// The fast path: pins and returns the copy of one want that is ready, or returns null.
-  static @Nullable Copy pinIfReady(Catalog catalog, Want want) {
+  static @Nullable Replica pinIfReady(Catalog catalog, Want want) {
     Entry entry = want.entry();
     synchronized (catalog) {
       if (!want.isFree()) {
         return null;
       }
-      Copy copy = want.copy();
+      Replica copy = want.copy();
       copy.leases++;
       catalog.addLease(entry, want.writes());
       catalog.refresh(entry);
@@ -154,7 +154,7 @@ final class Acquisition implements Errand {
   }
 
   /// Returns the copy that was pinned for a want.
-  Copy copyFor(int index) {
+  Replica copyFor(int index) {
     return Objects.requireNonNull(pinned[index]);
   }
 
@@ -276,7 +276,7 @@ final class Acquisition implements Errand {
   private void dropOtherCopiesOfWrites() {
     for (Want want : wants) {
       if (want.writes() && unready.contains(want.entry())) {
-        List<Copy> others = want.entry().presentCopies();
+        List<Replica> others = want.entry().presentCopies();
         others.remove(want.copy());
         catalog.free(others);
         synchronized (catalog) {
@@ -305,7 +305,7 @@ final class Acquisition implements Errand {
       synchronized (catalog) {
         for (int index = 0; index < wants.size(); index++) {
           Want want = wants.get(index);
-          Copy copy = pinned[index];
+          Replica copy = pinned[index];
           if (copy != null) {
             copy.leases--;
             pinned[index] = null;
@@ -325,7 +325,7 @@ final class Acquisition implements Errand {
   }
 
   private void pin(int index) {
-    Copy copy = wants.get(index).copy();
+    Replica copy = wants.get(index).copy();
     copy.leases++;
     pinned[index] = copy;
     catalog.refresh(copy.entry);

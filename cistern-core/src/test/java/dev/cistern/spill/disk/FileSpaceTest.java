@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
@@ -27,17 +27,17 @@ import java.util.function.LongSupplier;
 /// with its last handle, so however the process ends, nothing is left.
 ///
 /// It is read and written only by threads that nobody interrupts, which would close it.
-final class SpillFile implements AutoCloseable {
+public final class SpillFile implements AutoCloseable {
   private final FileChannel channel;
 
   /// Writes share this, so that none lands in a tail that is being cut off.
   private final ReadWriteLock length = new ReentrantReadWriteLock();
 
-  SpillFile(FileChannel channel) {
+  public SpillFile(FileChannel channel) {
     this.channel = channel;
   }
 
-  static FileChannel create(Path folder) throws IOException {
+  public static FileChannel create(Path folder) throws IOException {
     Files.createDirectories(folder);
     FileAttribute<?>[] onlyOurs =
         folder.getFileSystem().supportedFileAttributeViews().contains("posix")
@@ -52,7 +52,7 @@ final class SpillFile implements AutoCloseable {
   }
 
   /// Words a fault. These kinds give only a path as their message.
-  static String causeOf(IOException fault) {
+  public static String causeOf(IOException fault) {
     return switch (fault) {
       case FileAlreadyExistsException inTheWay -> inTheWay.getFile() + " is not a folder";
       case NoSuchFileException missing -> missing.getFile() + " cannot be made";
@@ -61,7 +61,7 @@ final class SpillFile implements AutoCloseable {
     };
   }
 
-  void write(ByteBuffer bytes, long position) throws IOException {
+  public void write(ByteBuffer bytes, long position) throws IOException {
     length.readLock().lock();
     try {
       for (long next = position; bytes.hasRemaining(); ) {
@@ -72,7 +72,7 @@ final class SpillFile implements AutoCloseable {
     }
   }
 
-  void read(ByteBuffer bytes, long position) throws IOException {
+  public void read(ByteBuffer bytes, long position) throws IOException {
     for (long next = position; bytes.hasRemaining(); ) {
       int count = channel.read(bytes, next);
       if (count < 0) {
@@ -83,7 +83,7 @@ final class SpillFile implements AutoCloseable {
   }
 
   /// Cuts the file down to what `usedEnd` says once no write is under way.
-  void truncate(LongSupplier usedEnd) throws IOException {
+  public void truncate(LongSupplier usedEnd) throws IOException {
     length.writeLock().lock();
     try {
       channel.truncate(usedEnd.getAsLong());

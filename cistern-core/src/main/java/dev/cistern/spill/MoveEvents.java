@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
 
 /// What a store tells the flight recorder. Recordings must open in every later release, so a field
 /// may be added here, but none changed or removed.
-final class Moves {
-  private Moves() {}
+final class MoveEvents {
+  private MoveEvents() {}
 
   /// Its code must name no subclass, or the recorder would fail to load that.
   @Category("Cistern")

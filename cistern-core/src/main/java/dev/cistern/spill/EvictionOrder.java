@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /// The order is kept lazily. A lease only marks its copy as stale, in O(1), and the next eviction
 /// ranks the stale ones, in O(log n) each. So data that fits never pays for a policy, and no
 /// eviction looks at a copy that has not been used since the one before.
-final class Ranking {
+final class EvictionOrder {
   /// No two entries have the same last use.
   record Place(long rank, long lastUse) implements Comparable<Place> {
     @Override
@@ -27,19 +27,19 @@ final class Ranking {
   }
 
   /// A stale copy as it was, for the policy to rank while the lock is not held.
-  record Question(Copy copy, Usage usage, int changes) {}
+  record Question(Replica copy, Usage usage, int changes) {}
 
   static final Place NOWHERE = new Place(0, -1);
 
   /// May have copies that are not idle. They leave when they are met, and come back as stale ones.
-  private final NavigableMap<Place, Copy> order = new TreeMap<>();
+  private final NavigableMap<Place, Replica> order = new TreeMap<>();
 
-  private final Set<Copy> stale = new LinkedHashSet<>();
+  private final Set<Replica> stale = new LinkedHashSet<>();
 
   /// Those in the order that needed no write when they were ranked.
-  private final Set<Copy> clean = new LinkedHashSet<>();
+  private final Set<Replica> clean = new LinkedHashSet<>();
 
-  void markStale(Copy copy) {
+  void markStale(Replica copy) {
     copy.changes++;
     if (!copy.isStale) {
       stale.add(copy);
@@ -47,16 +47,16 @@ final class Ranking {
     }
   }
 
-  void forget(Copy copy) {
+  void forget(Replica copy) {
     markFresh(copy);
     unplace(copy);
   }
 
   List<Question> questions() {
     List<Question> questions = new ArrayList<>();
-    for (Iterator<Copy> copies = stale.iterator(); copies.hasNext(); ) {
-      Copy copy = copies.next();
-      if (copy.status == Copy.Status.IDLE) {
+    for (Iterator<Replica> copies = stale.iterator(); copies.hasNext(); ) {
+      Replica copy = copies.next();
+      if (copy.status == Replica.Status.IDLE) {
         questions.add(new Question(copy, new Usage(copy.entry), copy.changes));
       } else {
         copies.remove();
@@ -68,8 +68,8 @@ final class Ranking {
 
   /// A copy that was used meanwhile gets the rank all the same, or a busy one might never get any.
   void answer(Question question, long rank) {
-    Copy copy = question.copy();
-    if (copy.status == Copy.Status.IDLE && copy.isStale) {
+    Replica copy = question.copy();
+    if (copy.status == Replica.Status.IDLE && copy.isStale) {
       unplace(copy);
       copy.place = new Place(rank, copy.entry.lastUse);
       order.put(copy.place, copy);
@@ -85,13 +85,13 @@ final class Ranking {
   /// Tells whether some idle copy is not in the order yet.
   boolean isIncomplete() {
     return !stale.isEmpty()
-        && stale.stream().anyMatch(c -> c.status == Copy.Status.IDLE && c.place.equals(NOWHERE));
+        && stale.stream().anyMatch(c -> c.status == Replica.Status.IDLE && c.place.equals(NOWHERE));
   }
 
   /// Offers the idle copies to `taker`, as [EvictionPolicy#startingRank] describes, and returns the
   /// first that it takes.
-  @Nullable Copy search(long startingRank, Predicate<Copy> taker) {
-    Copy found = searchIn(order.tailMap(firstOf(startingRank), true), taker);
+  @Nullable Replica search(long startingRank, Predicate<Replica> taker) {
+    Replica found = searchIn(order.tailMap(firstOf(startingRank), true), taker);
     for (Place above = firstOf(startingRank); found == null; ) {
       Place below = order.lowerKey(above);
       if (below == null) {
@@ -104,14 +104,14 @@ final class Ranking {
   }
 
   /// Does the same with those alone that need no write, in the order they were ranked.
-  @Nullable Copy searchClean(Predicate<Copy> taker) {
-    return clean.stream().filter(Copy::isEvictable).filter(taker).findFirst().orElse(null);
+  @Nullable Replica searchClean(Predicate<Replica> taker) {
+    return clean.stream().filter(Replica::isEvictable).filter(taker).findFirst().orElse(null);
   }
 
-  private @Nullable Copy searchIn(NavigableMap<Place, Copy> part, Predicate<Copy> taker) {
-    for (Iterator<Copy> copies = part.values().iterator(); copies.hasNext(); ) {
-      Copy copy = copies.next();
-      if (copy.status != Copy.Status.IDLE) {
+  private @Nullable Replica searchIn(NavigableMap<Place, Replica> part, Predicate<Replica> taker) {
+    for (Iterator<Replica> copies = part.values().iterator(); copies.hasNext(); ) {
+      Replica copy = copies.next();
+      if (copy.status != Replica.Status.IDLE) {
         copies.remove();
         clean.remove(copy);
         copy.place = NOWHERE;
@@ -126,14 +126,14 @@ final class Ranking {
     return new Place(rank, Long.MIN_VALUE);
   }
 
-  private void markFresh(Copy copy) {
+  private void markFresh(Replica copy) {
     if (copy.isStale) {
       stale.remove(copy);
       copy.isStale = false;
     }
   }
 
-  private void unplace(Copy copy) {
+  private void unplace(Replica copy) {
     if (!copy.place.equals(NOWHERE)) {
       order.remove(copy.place);
       clean.remove(copy);

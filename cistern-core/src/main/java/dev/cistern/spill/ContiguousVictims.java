@@ -16,27 +16,27 @@ import java.util.TreeMap;
 ///
 /// It is offered copies, and joins those that are neighbours, until a run of them is long enough.
 /// Only that run is evicted; the others that it was offered stay.
-final class Runs {
-  private record Piece(Copy copy, Hole hole) {}
+final class ContiguousVictims {
+  private record Piece(Replica copy, Hole hole) {}
 
   private record Run(long start, long end, List<Piece> pieces) {}
 
   private final long holeBytes;
   private final IdentityHashMap<Block, NavigableMap<Long, Run>> byBlock = new IdentityHashMap<>();
-  private final SequencedSet<Copy> offered = new LinkedHashSet<>();
-  private List<Copy> found = List.of();
+  private final SequencedSet<Replica> offered = new LinkedHashSet<>();
+  private List<Replica> found = List.of();
   private boolean isOver;
 
-  Runs(long holeBytes) {
+  ContiguousVictims(long holeBytes) {
     this.holeBytes = holeBytes;
   }
 
   /// Returns the victims, or none if no run was long enough.
-  List<Copy> found() {
+  List<Replica> found() {
     return found;
   }
 
-  SequencedSet<Copy> offered() {
+  SequencedSet<Replica> offered() {
     return offered;
   }
 
@@ -46,7 +46,7 @@ final class Runs {
   }
 
   /// Returns [#isOver()].
-  boolean offer(Copy copy) {
+  boolean offer(Replica copy) {
     if (!offered.add(copy)) {
       return false;
     }
@@ -80,7 +80,7 @@ final class Runs {
   }
 
   /// The last piece may have joined two runs into one that is far longer than it need be.
-  private List<Copy> cheapestPart(List<Piece> pieces) {
+  private List<Replica> cheapestPart(List<Piece> pieces) {
     pieces.sort((a, b) -> Long.compare(a.hole().start(), b.hole().start()));
     List<Piece> best = pieces;
     long bestBytes = Long.MAX_VALUE;

@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -9,8 +9,8 @@ import java.util.concurrent.Semaphore;
 /// A few host buffers, for bytes that pass between two places that the host cannot touch, or
 /// between one of those and the disk. They are made when first needed, and come from no tier, since
 /// every tier may be full. A thread holds one at a time, and waits for nothing while it does.
-final class Staging implements AutoCloseable {
-  static final int BUFFER_BYTES = 1 << 20;
+public final class StagingBuffers implements AutoCloseable {
+  public static final int BUFFER_BYTES = 1 << 20;
   private static final int BUFFERS = 4;
 
   @SuppressWarnings("MustBeClosedChecker") // Closed with this.
@@ -20,8 +20,8 @@ final class Staging implements AutoCloseable {
   private final Queue<MemorySegment> spare = new ConcurrentLinkedQueue<>();
 
   /// A buffer of [#BUFFER_BYTES], borrowed.
-  final class Loan implements AutoCloseable {
-    final MemorySegment segment;
+  public final class Loan implements AutoCloseable {
+    public final MemorySegment segment;
 
     private Loan(MemorySegment segment) {
       this.segment = segment;
@@ -34,7 +34,7 @@ final class Staging implements AutoCloseable {
     }
   }
 
-  Loan borrow() {
+  public Loan borrow() {
     permits.acquireUninterruptibly();
     try {
       MemorySegment segment = spare.poll();

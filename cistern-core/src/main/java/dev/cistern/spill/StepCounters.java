@@ -5,7 +5,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /// Counts and times each kind of step. Thread-safe.
-final class Meter {
+final class StepCounters {
   record Total(long count, long bytes, long nanos) {
     Total plus(Total other) {
       return new Total(count + other.count, bytes + other.bytes, nanos + other.nanos);

@@ -15,7 +15,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /// Makes one new entry: in fresh memory of the first tier, or from a buffer that the user had.
-final class Intake {
+final class EntryFactory {
   private final Catalog catalog;
   private final Mover mover;
   private final Request request;
@@ -23,7 +23,7 @@ final class Intake {
   private final long startNanos = System.nanoTime();
   private @Nullable Entry made;
 
-  Intake(Catalog catalog, Mover mover, Request request) {
+  EntryFactory(Catalog catalog, Mover mover, Request request) {
     catalog.requireOpen();
     this.catalog = catalog;
     this.mover = mover;
@@ -59,7 +59,7 @@ final class Intake {
     return finish();
   }
 
-  private Errand errand(Urgency urgency, boolean isBlank, Consumer<Copy> prepare) {
+  private Errand errand(Urgency urgency, boolean isBlank, Consumer<Replica> prepare) {
     Denial injected = first.port.admission(List.of(request), urgency).injected();
     if (injected != null) {
       throw injected.exception();
@@ -76,7 +76,7 @@ final class Intake {
         try {
           Denial denial = mover.allocate(List.of(entry), first, urgency, null);
           if (denial == null) {
-            Copy copy = Objects.requireNonNull(entry.copies[0]);
+            Replica copy = Objects.requireNonNull(entry.copies[0]);
             prepare.accept(copy);
             keep(copy);
           }
@@ -97,14 +97,14 @@ final class Intake {
     }
   }
 
-  private void prepareBlank(Copy copy) {
+  private void prepareBlank(Replica copy) {
     if (request.isZeroed()) {
       mover.zero(copy);
     }
   }
 
-  private void copyIn(MemoryBuffer source, Copy target) {
-    for (Mark mark : Mark.now(Port.queuesOf(source), true)) {
+  private void copyIn(MemoryBuffer source, Replica target) {
+    for (UseFence mark : UseFence.now(Port.queuesOf(source), true)) {
       try {
         mark.await();
       } finally {
@@ -114,7 +114,7 @@ final class Intake {
     mover.copy(source, target.buffer);
   }
 
-  private void keep(Copy copy) {
+  private void keep(Replica copy) {
     mover.inheritWork(copy);
     catalog.markFilled(copy);
     made = copy.entry;

@@ -14,17 +14,18 @@ import java.util.TreeMap;
 ///
 /// It is made when it is first asked, so a store whose victims always make the room never pays for
 /// it. A copy enters when it is first evictable, since only then is its buffer sure to be open.
-final class Neighbours {
+final class AddressIndex {
   private final Tier tier;
-  private final IdentityHashMap<Block, NavigableMap<Long, Copy>> byBlock = new IdentityHashMap<>();
+  private final IdentityHashMap<Block, NavigableMap<Long, Replica>> byBlock =
+      new IdentityHashMap<>();
   private boolean isKept;
 
-  Neighbours(Tier tier) {
+  AddressIndex(Tier tier) {
     this.tier = tier;
   }
 
   /// Follows a change of status.
-  void update(Copy copy) {
+  void update(Replica copy) {
     Block block = copy.block;
     if (block == null) {
       if (isKept && copy.isEvictable()) {
@@ -33,7 +34,7 @@ final class Neighbours {
             .computeIfAbsent(copy.block, _ -> new TreeMap<>())
             .put(Port.positionOf(copy.buffer), copy);
       }
-    } else if (copy.status == Copy.Status.ABSENT) {
+    } else if (copy.status == Replica.Status.ABSENT) {
       // Its buffer is closed, and another copy may have taken its place already.
       byBlock.computeIfPresent(
           block,
@@ -46,7 +47,7 @@ final class Neighbours {
   }
 
   /// Returns the copies that reach into `[start, end)` of a block, in order. It is a view.
-  Collection<Copy> within(Block block, long start, long end) {
+  Collection<Replica> within(Block block, long start, long end) {
     if (!isKept) {
       isKept = true;
       tier.catalog.entries.stream()
@@ -54,11 +55,11 @@ final class Neighbours {
           .filter(Objects::nonNull)
           .forEach(this::update);
     }
-    NavigableMap<Long, Copy> copies = byBlock.get(block);
+    NavigableMap<Long, Replica> copies = byBlock.get(block);
     if (copies == null) {
       return List.of();
     }
-    Map.Entry<Long, Copy> before = copies.lowerEntry(start);
+    Map.Entry<Long, Replica> before = copies.lowerEntry(start);
     boolean reachesIn =
         before != null && before.getKey() + before.getValue().entry.byteSize > start;
     return copies.subMap(before != null && reachesIn ? before.getKey() : start, end).values();

@@ -1,26 +1,26 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.util.function.BooleanSupplier;
 
 /// A short wait that does not sleep. Waking a thread on an idle core can take 50 µs, and a transfer
 /// would pay that twice, where the page cache moves 1 MiB in 200 µs.
-final class Vigil {
+public final class SpinWait {
   /// A wait that is longer than this is for a real disk, beside which a wake-up costs little.
-  private static final long MOST_NANOS = 250_000;
+  private static final long MAX_NANOS = 250_000;
 
   /// The awaited thread may need this very core, so it is offered to others this often.
   private static final long SPIN_NANOS = 25_000;
 
-  private Vigil() {}
+  private SpinWait() {}
 
   /// Returns whether the condition came true in time.
   @SuppressWarnings("ThreadPriorityCheck") // Nothing but speed depends on it.
-  static boolean until(BooleanSupplier condition) {
+  public static boolean until(BooleanSupplier condition) {
     long startNanos = System.nanoTime();
     long yieldNanos = 0;
     while (!condition.getAsBoolean()) {
       long waitedNanos = System.nanoTime() - startNanos;
-      if (waitedNanos > MOST_NANOS) {
+      if (waitedNanos > MAX_NANOS) {
         return false;
       } else if (waitedNanos - yieldNanos > SPIN_NANOS) {
         Thread.yield();

@@ -10,14 +10,14 @@ import org.apache.spark.TaskContext;
 /// A plain child of that pool could not be charged to Spark, whose accounts are by task while the
 /// pool's pages are shared. So the child's buffers pass one by one through a pool of the task's
 /// own, which keeps nothing and is under the task's budget.
-final class HostPart {
+final class TaskHostMemory {
   final OffHeapShare share;
   final Allocator allocator;
   private final HostPool host;
   private final TaskBlocks blocks;
   private final MemoryPool passage;
 
-  HostPart(HostPool host, TaskContext task, long limitBytes) {
+  TaskHostMemory(HostPool host, TaskContext task, long limitBytes) {
     this.host = host;
     share = new OffHeapShare(host, task);
     blocks = new TaskBlocks(host);
@@ -32,12 +32,12 @@ final class HostPart {
     host.shares.add(share);
   }
 
-  void close(Leaks leaks) {
+  void close(LeakReport leaks) {
     host.shares.remove(share);
     blocks.isOrphaned = true;
     try {
       leaks.close(allocator);
-      Leaks.closeIfOpen(passage::close);
+      LeakReport.closeIfOpen(passage::close);
       if (blocks.taken.byteSize() > 0) {
         host.strays.add(blocks);
       }

@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.util.Comparator;
 import java.util.Map;
@@ -12,10 +12,10 @@ import java.util.stream.LongStream;
 /// enough, so all of the limit can be used. Not thread-safe, except for [#usedEnd()].
 ///
 /// Invariant: the gaps lie below the end, and no gap touches another or the end.
-final class FileSpace {
+public final class FileSpace {
   private record Gap(long start, long byteSize) {}
 
-  final long limitBytes;
+  public final long limitBytes;
 
   private final NavigableMap<Long, Gap> byStart = new TreeMap<>();
   private final NavigableSet<Gap> bySize =
@@ -27,29 +27,29 @@ final class FileSpace {
   private long usedBytes;
   private volatile long end;
 
-  FileSpace(long limitBytes) {
+  public FileSpace(long limitBytes) {
     this.limitBytes = limitBytes;
   }
 
-  void onShrink(Runnable listener) {
+  public void onShrink(Runnable listener) {
     shrinkListener = listener;
   }
 
-  long usedBytes() {
+  public long usedBytes() {
     return usedBytes;
   }
 
-  long freeBytes() {
+  public long freeBytes() {
     return limitBytes - usedBytes;
   }
 
   /// Returns how long the file needs to be.
-  long usedEnd() {
+  public long usedEnd() {
     return end;
   }
 
   /// `byteSize` is at most [#freeBytes()].
-  long[] take(long byteSize) {
+  public long[] take(long byteSize) {
     LongStream.Builder extents = LongStream.builder();
     for (long left = byteSize; left > 0; ) {
       Gap gap = bySize.ceiling(new Gap(0, left));
@@ -72,7 +72,7 @@ final class FileSpace {
     return extents.build().toArray();
   }
 
-  void give(long[] extents) {
+  public void give(long[] extents) {
     for (int index = 0; index < extents.length; index += 2) {
       give(extents[index], extents[index + 1]);
     }

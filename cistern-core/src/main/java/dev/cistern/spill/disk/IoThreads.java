@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.disk;
 
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /// Some of a store's own threads. They are daemons, start when there is work, end when there has
 /// been none for a while, and are never interrupted.
-final class Crew implements Executor {
+public final class IoThreads implements Executor {
   private static final long IDLE_SECONDS = 10;
 
   private static final class Hand extends Thread {
@@ -27,7 +27,7 @@ final class Crew implements Executor {
   /// [#WANTED] while a thread that has just finished stays awake for more, and then its next work.
   private final AtomicReference<@Nullable Runnable> handoff = new AtomicReference<>();
 
-  Crew(String name, int size) {
+  public IoThreads(String name, int size) {
     threads =
         new ThreadPoolExecutor(
             size,
@@ -40,7 +40,7 @@ final class Crew implements Executor {
   }
 
   /// Tells whether the calling thread belongs to a crew, and so may use a channel itself.
-  static boolean isMember() {
+  public static boolean isMember() {
     return Thread.currentThread() instanceof Hand;
   }
 
@@ -51,7 +51,7 @@ final class Crew implements Executor {
   }
 
   /// Does the same for work that a caller waits for, and may follow with more at once.
-  void executeUrgently(Runnable work) {
+  public void executeUrgently(Runnable work) {
     if (!handoff.compareAndSet(WANTED, work)) {
       threads.execute(
           () -> {
@@ -66,17 +66,17 @@ final class Crew implements Executor {
     if (!threads.getQueue().isEmpty() || !handoff.compareAndSet(null, WANTED)) {
       return null;
     }
-    Vigil.until(() -> !WANTED.equals(handoff.get()));
+    SpinWait.until(() -> !WANTED.equals(handoff.get()));
     Runnable next = handoff.getAndSet(null);
     return WANTED.equals(next) ? null : next;
   }
 
-  void executeIn(long millis, Runnable work) {
+  public void executeIn(long millis, Runnable work) {
     CompletableFuture.delayedExecutor(millis, TimeUnit.MILLISECONDS, this).execute(work);
   }
 
   /// Drops the work that has not begun. The caller knows that nobody waits for any.
-  void dismiss() {
+  public void dismiss() {
     threads.getQueue().clear();
     threads.shutdown();
   }

@@ -10,13 +10,13 @@ import java.util.SequencedSet;
 /// With many entries in a busy store that moment might never come. So a caller who has missed it a
 /// few times starts a line, which all later ones join. Nothing more is brought in meanwhile, and
 /// there is only so much to evict, so the work on the first one's entries ends.
-final class Turns {
+final class EntryWaitQueue {
   private static final int MISSES_BEFORE_LINE = 3;
 
   private final Catalog catalog;
   private final SequencedSet<Thread> line = new LinkedHashSet<>();
 
-  Turns(Catalog catalog) {
+  EntryWaitQueue(Catalog catalog) {
     this.catalog = catalog;
   }
 

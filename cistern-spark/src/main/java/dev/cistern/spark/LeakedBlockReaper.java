@@ -11,7 +11,7 @@ import java.util.concurrent.TimeUnit;
 ///
 /// To free them at once would be simpler, but a thread that a killed task started may still be
 /// writing, and would then write into another task's data.
-final class Strays {
+final class LeakedBlockReaper {
   /// Time for Spark and the budget's timer to let go of the task, and for the others of a killed
   /// stage to end too.
   private static final long GRACE_MILLIS = 500;

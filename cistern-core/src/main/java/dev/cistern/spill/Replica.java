@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /// An entry's buffer in one tier. Guarded by the [Catalog].
 ///
 /// Once it is filled, its buffer is bound to no queue: the entry's marks stand for all device work.
-final class Copy implements LoanLease.Lender {
+final class Replica implements LoanLease.Lender {
   /// Whether its room can be had, as [Catalog#refresh] last found.
   enum Status {
     /// Not, or no longer, in its tier's counts.
@@ -41,15 +41,15 @@ final class Copy implements LoanLease.Lender {
   /// Set while it is pinned, if that began ahead of a waiter.
   @Nullable Overtaking overtaking;
 
-  /// Set while it is among the tier's [Neighbours].
+  /// Set while it is among the tier's [AddressIndex].
   @Nullable Block block;
 
-  // These belong to the tier's Ranking.
-  Ranking.Place place = Ranking.NOWHERE;
+  // These belong to the tier's EvictionOrder.
+  EvictionOrder.Place place = EvictionOrder.NOWHERE;
   boolean isStale;
   int changes;
 
-  Copy(Entry entry, Tier tier, MemoryBuffer buffer) {
+  Replica(Entry entry, Tier tier, MemoryBuffer buffer) {
     this.entry = entry;
     this.tier = tier;
     this.buffer = buffer;
