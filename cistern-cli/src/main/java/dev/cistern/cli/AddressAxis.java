@@ -9,17 +9,16 @@ import java.util.OptionalLong;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
-/// Lays a trace's addresses along the side of the map, without the wide stretches that no buffer
-/// ever touches. Its positions are also small enough for JavaScript's numbers, as addresses are
-/// not.
+/// Maps a trace's addresses to positions on the map's vertical axis, and leaves out the wide gaps
+/// that no buffer ever touches. Unlike 64-bit addresses, the positions fit in JavaScript's numbers.
 ///
-/// @param positions by buffer; -1 for one without an address
-/// @param starts the position at which each stretch that is kept begins
+/// @param positions each buffer's position, or -1 for a buffer without an address
+/// @param starts the position at which each remaining address range begins
 /// @param addresses the address at each of `starts`, in decimal
 @SuppressWarnings("ArrayRecordComponent") // It is never compared.
 record AddressAxis(long[] positions, List<Long> starts, List<String> addresses, long extent) {
-  /// Leaves out every untouched stretch of more than `widestGapBytes`.
-  static AddressAxis of(Trace trace, IntFunction<OptionalLong> addressOf, long widestGapBytes) {
+  /// Leaves out every untouched gap of more than `maxGapBytes`.
+  static AddressAxis of(Trace trace, IntFunction<OptionalLong> addressOf, long maxGapBytes) {
     long[] positions = new long[trace.bufferCount()];
     Arrays.fill(positions, -1);
     List<Integer> lowestFirst =
@@ -35,19 +34,19 @@ record AddressAxis(long[] positions, List<Long> starts, List<String> addresses, 
     long extent = 0;
     for (int id : lowestFirst) {
       long address = addressOf.apply(id).getAsLong();
-      positions[id] = sum(starts.getLast(), address - base);
-      if (address - base < 0 || positions[id] - extent > widestGapBytes) {
+      positions[id] = saturatedSum(starts.getLast(), address - base);
+      if (address - base < 0 || positions[id] - extent > maxGapBytes) {
         base = address;
         positions[id] = extent;
         starts.add(extent);
         addresses.add(Long.toUnsignedString(address));
       }
-      extent = Math.max(extent, sum(positions[id], trace.byteSize(id)));
+      extent = Math.max(extent, saturatedSum(positions[id], trace.byteSize(id)));
     }
     return new AddressAxis(positions, starts, addresses, extent);
   }
 
-  private static long sum(long one, long other) {
+  private static long saturatedSum(long one, long other) {
     return other > Long.MAX_VALUE - one ? Long.MAX_VALUE : one + other;
   }
 }

@@ -7,10 +7,10 @@ import dev.cistern.spill.Spillable;
 import java.util.List;
 import java.util.stream.Stream;
 
-/// Works out a [PlainProduct] tile by tile in a spill store, with three tiles leased at a time.
+/// Computes a [PlainProduct] tile by tile in a spill store, with three tiles leased at a time.
 ///
-/// Each stage goes band by band, in order. Terms are added in the plain product's order, so the two
-/// round alike.
+/// Call [#fill], [#multiply] and [#check] for each band, or row of tiles, in order. Terms are added
+/// in the same order as in the plain product, so both round the same way.
 final class BlockedProduct {
   private final SpillStore store;
   private final PlainProduct plain;
@@ -51,7 +51,7 @@ final class BlockedProduct {
                         Access.read(left.band(band).get(k)),
                         Access.read(right.band(k).get(column)),
                         Access.write(sumTiles.get(column)))
-                    .map(multiplier::adapt)
+                    .map(multiplier::onQueue)
                     .toList())) {
           multiplier.addProduct(tiles, left.columnsIn(k), result.columnsIn(column));
         }

@@ -1,6 +1,6 @@
 package dev.cistern.cli;
 
-import dev.cistern.cli.Rehearsal.Figures;
+import dev.cistern.cli.DryReplay.Measurements;
 import dev.cistern.trace.Trace;
 import java.io.PrintWriter;
 import java.util.ArrayList;
@@ -33,11 +33,10 @@ final class CompareCommand implements Callable<Integer> {
           "Smallest limit",
           "Calls there");
 
-  /// @param free the replay with no limit
-  /// @param tight the replay under `limitBytes`
-  private record Fit(Figures free, long limitBytes, Figures tight) {}
+  /// A strategy's replays without a limit, and under the smallest limit that fits.
+  private record Fit(Measurements unlimited, long limitBytes, Measurements limited) {}
 
-  /// `fit` is null, and `refusal` says why, if the trace fits under no limit.
+  /// One strategy's result. If the trace fits under no limit, `fit` is null and `refusal` says why.
   private record Row(NamedStrategy strategy, @Nullable Fit fit, @Nullable String refusal) {}
 
   private record Advice(String strategy, long limitBytes) {}
@@ -46,7 +45,7 @@ final class CompareCommand implements Callable<Integer> {
 
   @Mixin private TraceOptions traceOptions;
 
-  @Mixin private Rehearsal rehearsal;
+  @Mixin private DryReplay dryReplay;
 
   @Mixin private Passes passes;
 
@@ -60,7 +59,7 @@ final class CompareCommand implements Callable<Integer> {
     LimitSearch search = new LimitSearch(trace.peakLiveBytes());
     List<Row> rows = new ArrayList<>();
     try (Progress progress =
-        new Progress("Comparing", NamedStrategy.ALL.size(), err, Progress.isWatched())) {
+        new Progress("Comparing", NamedStrategy.ALL.size(), err, Progress.hasTerminal())) {
       for (NamedStrategy strategy : NamedStrategy.ALL) {
         rows.add(measure(trace, strategy, search));
         progress.step();
@@ -70,7 +69,7 @@ final class CompareCommand implements Callable<Integer> {
     PrintWriter out = spec.commandLine().getOut();
     new Results()
         .text("source", "Source", trace.source())
-        .text("device", "Device", rehearsal.device().name())
+        .text("device", "Device", dryReplay.device().name())
         .count("allocations", "Allocations", trace.bufferCount())
         .bytes("peakLiveBytes", "Peak live", trace.peakLiveBytes())
         .value("unseenLiveBytes", trace.unseenLiveBytes())
@@ -103,10 +102,10 @@ final class CompareCommand implements Callable<Integer> {
           search
               .smallest(bytes -> fits(trace, strategy, bytes))
               .orElseThrow(() -> Failure.didNotFit("It fits only without a limit."));
-      Figures tight = run(trace, strategy, limitBytes);
-      // The timed run comes last, when the search has had the strategy's code compiled.
+      Measurements limited = run(trace, strategy, limitBytes);
+      // The timed run comes last, when the JIT has compiled the strategy's code during the search.
       return new Row(
-          strategy, new Fit(run(trace, strategy, Long.MAX_VALUE), limitBytes, tight), null);
+          strategy, new Fit(run(trace, strategy, Long.MAX_VALUE), limitBytes, limited), null);
     } catch (Failure refusal) {
       return new Row(strategy, null, refusal.getMessage());
     }
@@ -121,16 +120,17 @@ final class CompareCommand implements Callable<Integer> {
     }
   }
 
-  private Figures run(Trace trace, NamedStrategy strategy, long limitBytes) throws Failure {
-    return rehearsal.run(trace, strategy, limitBytes, passes.count(), _ -> (_, _) -> {});
+  private Measurements run(Trace trace, NamedStrategy strategy, long limitBytes) throws Failure {
+    return dryReplay.run(trace, strategy, limitBytes, passes.count(), _ -> (_, _) -> {});
   }
 
-  /// The smallest limit wins, and among equals the earlier row. Pass-through always needs least, at
-  /// a backend call for every event, and is advised only if nothing else fits.
+  /// Advises the strategy with the smallest limit, and among equals the earlier row. Pass-through
+  /// always needs the least memory, but makes a backend call for every event, so it is advised only
+  /// if nothing else fits.
   private static Advice advise(List<Row> rows) throws Failure {
     List<Advice> working = new ArrayList<>();
     for (Row row : rows) {
-      if (row.fit != null && (row.strategy.pools() || working.isEmpty())) {
+      if (row.fit != null && (row.strategy.isPooling() || working.isEmpty())) {
         working.add(new Advice(row.strategy.name(), row.fit.limitBytes));
       }
     }
@@ -143,11 +143,11 @@ final class CompareCommand implements Callable<Integer> {
     Fit fit = row.fit;
     Map<String, @Nullable Object> values = new LinkedHashMap<>();
     values.put("strategy", row.strategy.name());
-    values.put("peakHeldBytes", fit == null ? null : fit.free.peakHeldBytes());
-    values.put("backendCalls", fit == null ? null : fit.free.backendCalls());
-    values.put("seconds", fit == null ? null : Math.round(fit.free.nanos() / 1e3) / 1e6);
+    values.put("peakHeldBytes", fit == null ? null : fit.unlimited.peakHeldBytes());
+    values.put("backendCalls", fit == null ? null : fit.unlimited.backendCalls());
+    values.put("seconds", fit == null ? null : Math.round(fit.unlimited.nanos() / 1e3) / 1e6);
     values.put("smallestLimitBytes", fit == null ? null : fit.limitBytes);
-    values.put("backendCallsAtSmallestLimit", fit == null ? null : fit.tight.backendCalls());
+    values.put("backendCallsAtSmallestLimit", fit == null ? null : fit.limited.backendCalls());
     values.put("refusal", row.refusal);
     return values;
   }
@@ -157,15 +157,15 @@ final class CompareCommand implements Callable<Integer> {
     if (fit == null) {
       return List.of(row.strategy.name(), "-", "-", "-", "-", "does not fit", "-");
     }
-    double ratio = (double) fit.free.peakHeldBytes() / trace.peakLiveBytes();
+    double ratio = (double) fit.unlimited.peakHeldBytes() / trace.peakLiveBytes();
     return List.of(
         row.strategy.name(),
-        Sizes.format(fit.free.peakHeldBytes()),
+        Sizes.format(fit.unlimited.peakHeldBytes()),
         trace.peakLiveBytes() == 0 ? "-" : String.format(Locale.ROOT, "%.3f", ratio),
-        Results.format(fit.free.backendCalls()),
-        String.format(Locale.ROOT, "%,.1f ms", fit.free.nanos() / 1e6),
+        Results.format(fit.unlimited.backendCalls()),
+        String.format(Locale.ROOT, "%,.1f ms", fit.unlimited.nanos() / 1e6),
         search.format(fit.limitBytes),
-        Results.format(fit.tight.backendCalls()));
+        Results.format(fit.limited.backendCalls()));
   }
 
   private static void printTable(List<List<String>> body, PrintWriter out) {

@@ -6,7 +6,8 @@ import dev.cistern.cuda.CudaStream;
 import dev.cistern.spill.Access;
 import dev.cistern.spill.Leases;
 
-/// Multiplies tiles on a GPU, and waits for nothing: leases on its stream keep the order.
+/// Multiplies tiles in a CUDA kernel. The host never waits, because the tiles are leased on the
+/// kernel's stream.
 final class CudaMultiplier implements Multiplier {
   private final CudaKernel kernel;
   private final CudaStream stream;
@@ -17,7 +18,7 @@ final class CudaMultiplier implements Multiplier {
   }
 
   @Override
-  public Access adapt(Access access) {
+  public Access onQueue(Access access) {
     return access.on(stream);
   }
 

@@ -8,18 +8,19 @@ import dev.cistern.cuda.CudaKernel;
 import dev.cistern.cuda.CudaStream;
 import dev.cistern.pool.MemoryPool;
 
-/// Has a kernel write and check the stamps. A check waits for it, so a buffer may then be closed.
+/// Writes and checks stamps in a CUDA kernel. A check waits for the kernel, so the buffer may be
+/// closed right after it.
 final class CudaStamper implements Stamper {
   private final CudaKernel kernel;
   private final CudaStream stream;
   private final MemoryPool pinned;
-  private final MemoryBuffer answer;
+  private final MemoryBuffer result;
 
   CudaStamper(CudaDevice gpu) {
     kernel = Kernels.load(gpu, "stamp");
     stream = gpu.newStream();
     pinned = MemoryPool.builder(gpu.pinnedMemory()).build();
-    answer = pinned.allocate(Long.BYTES);
+    result = pinned.allocate(Long.BYTES);
   }
 
   @Override
@@ -28,27 +29,27 @@ final class CudaStamper implements Stamper {
   }
 
   @Override
-  public long changed(MemoryBuffer buffer, long serial) {
-    answer.unsafeSegment().set(JAVA_LONG, 0, Stamps.INTACT);
-    launch(buffer, serial, answer.address());
+  public long findCorruption(MemoryBuffer buffer, long serial) {
+    result.unsafeSegment().set(JAVA_LONG, 0, Stamps.INTACT);
+    launch(buffer, serial, result.address());
     stream.synchronize();
-    return answer.unsafeSegment().get(JAVA_LONG, 0);
+    return result.unsafeSegment().get(JAVA_LONG, 0);
   }
 
   @Override
   public void close() {
     try (pinned;
-        answer) {
+        result) {
       stream.close();
     }
   }
 
-  private void launch(MemoryBuffer buffer, long serial, long answerAddress) {
+  private void launch(MemoryBuffer buffer, long serial, long resultAddress) {
     if (buffer.byteSize() > 0) {
-      // Both ends, and one more if the buffer starts within a page.
+      // One stamp for each page, one at each end, and one more if the buffer starts inside a page.
       long stamps = buffer.byteSize() / Stamps.STRIDE_BYTES + 3;
       Kernels.launch(
-          kernel, stream, stamps, buffer.address(), buffer.byteSize(), serial, answerAddress);
+          kernel, stream, stamps, buffer.address(), buffer.byteSize(), serial, resultAddress);
     }
   }
 }

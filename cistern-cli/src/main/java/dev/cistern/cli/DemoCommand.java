@@ -59,7 +59,7 @@ final class DemoCommand implements Callable<Integer> {
   @Override
   public Integer call() throws Failure {
     Device device = poolOptions.device();
-    if (!device.isReal()) {
+    if (!device.hasRealMemory()) {
       throw Failure.badInput(
           "The demo cannot compute on '%s', whose memory it cannot touch. Use --device host."
               .formatted(device.name()));
@@ -79,7 +79,8 @@ final class DemoCommand implements Callable<Integer> {
     return 0;
   }
 
-  /// Adds a GPU's lower tiers, which are together as large as the limit, and then computes.
+  /// Opens a pool for each of the device's lower tiers, one per recursive call, and then computes.
+  /// The lower tiers together are as large as the limit.
   private Results computeOn(Device device, List<MemoryPool> tiers) throws Failure {
     List<MemoryResource> lower = device.lowerTiers();
     if (tiers.size() > lower.size()) {
@@ -118,7 +119,7 @@ final class DemoCommand implements Callable<Integer> {
 
   private void run(String name, Stage stage, int bandCount, SpillStore store) throws Failure {
     PrintWriter err = spec.commandLine().getErr();
-    try (Progress progress = new Progress(name, bandCount, err, Progress.isWatched())) {
+    try (Progress progress = new Progress(name, bandCount, err, Progress.hasTerminal())) {
       for (int band = 0; band < bandCount; band++) {
         stage.run(band);
         progress.step();

@@ -14,7 +14,7 @@ import java.util.List;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
-/// What `--device` names: some memory, and the means to compute on it.
+/// The device that `--device` names.
 sealed interface Device extends AutoCloseable {
   String name();
 
@@ -24,13 +24,13 @@ sealed interface Device extends AutoCloseable {
 
   Multiplier newMultiplier(int tileOrder);
 
-  /// Returns the kinds of memory that data passes on its way to the disk.
+  /// Returns the spill tiers between this device's memory and the disk, fastest first.
   default List<MemoryResource> lowerTiers() {
     return List.of();
   }
 
-  /// Tells whether there are bytes behind the addresses.
-  default boolean isReal() {
+  /// Tells whether memory backs the addresses, which is false only for `dry`.
+  default boolean hasRealMemory() {
     return true;
   }
 
@@ -57,7 +57,7 @@ sealed interface Device extends AutoCloseable {
     }
 
     @Override
-    public boolean isReal() {
+    public boolean hasRealMemory() {
       return memory.isHostAccessible();
     }
   }

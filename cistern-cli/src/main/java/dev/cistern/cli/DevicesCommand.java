@@ -16,7 +16,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/// `cistern devices`. It takes nothing from a GPU, not even a context.
+/// `cistern devices`. Listing allocates nothing on a GPU, not even a context.
 @Command(
     name = "devices",
     description = "Lists what --device can name here, and says why a backend is unavailable.")
@@ -28,7 +28,7 @@ final class DevicesCommand implements Callable<Integer> {
       return new Found(device.name(), description, memoryBytes, pageBytes);
     }
 
-    String words() {
+    String summary() {
       String paging = pageBytes == null ? "blocks" : "pages of " + Sizes.format(pageBytes);
       return "%s: %s, in %s".formatted(description, Sizes.format(memoryBytes), paging);
     }
@@ -65,7 +65,7 @@ final class DevicesCommand implements Callable<Integer> {
       missing.add(new Missing("vulkan", String.valueOf(absent.getMessage())));
     }
     Results results = new Results().value("devices", found).value("unavailable", missing);
-    found.forEach(one -> results.line(one.device(), one.words()));
+    found.forEach(one -> results.line(one.device(), one.summary()));
     missing.forEach(one -> results.line(one.backend(), "unavailable: " + one.reason()));
     results.print(spec.commandLine().getOut(), json);
     return 0;

@@ -6,10 +6,11 @@ import dev.cistern.spi.VirtualMemory;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/// A device that is only addresses, so that the real pool can run a trace larger than the machine.
+/// A resource that hands out addresses with no memory behind them, so that the real pool can replay
+/// a trace that is larger than the machine.
 ///
-/// It has a CUDA device's pages and alignment. Addresses are given out in rising order and never
-/// again, so a run places its buffers the same way each time.
+/// It has a CUDA device's page size and alignment. Addresses are handed out in rising order and
+/// never reused, so every run places its buffers the same way.
 final class DryMemory implements MemoryResource, VirtualMemory {
   private static final long PAGE_BYTES = 2L << 20;
   private static final long BLOCK_ALIGNMENT_BYTES = 256;

@@ -5,8 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import dev.cistern.spill.Leases;
 import java.lang.foreign.MemorySegment;
 
-/// Multiplies tiles on the calling thread. The right tile and one row of the sums are packed into
-/// arrays, on which the compiler uses vectors.
+/// Multiplies tiles on the calling thread. The right tile and one row of the sums are copied into
+/// arrays, so that the JIT can vectorise the inner loop.
 final class HostMultiplier implements Multiplier {
   private final float[][] terms;
   private final float[] sums;

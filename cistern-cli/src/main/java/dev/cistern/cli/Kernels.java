@@ -24,7 +24,7 @@ final class Kernels {
     }
   }
 
-  /// Launches at least so many threads.
+  /// Launches a kernel on `threads` threads, rounded up to whole blocks.
   static void launch(CudaKernel kernel, CudaStream stream, long threads, long... arguments) {
     int blocks = Math.toIntExact(Math.ceilDiv(threads, THREADS_PER_BLOCK));
     kernel.launch(stream, blocks, THREADS_PER_BLOCK, arguments);

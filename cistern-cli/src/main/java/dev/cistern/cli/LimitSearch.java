@@ -7,8 +7,8 @@ import java.util.function.LongPredicate;
 ///
 /// The step is a byte, a KiB or a MiB, so that the limit can be typed exactly as it is printed.
 final class LimitSearch {
-  /// The peak is at least so many steps, so a step is at most 0.4% of it.
-  private static final int LEAST_STEPS = 256;
+  /// The peak spans at least this many steps, so that a step is at most 0.4% of the peak.
+  private static final int MIN_STEPS = 256;
 
   private static final long KIB = 1 << 10;
   private static final long MIB = 1 << 20;
@@ -18,20 +18,20 @@ final class LimitSearch {
 
   LimitSearch(long peakLiveBytes) {
     this.peakLiveBytes = peakLiveBytes;
-    long mostBytes = peakLiveBytes / LEAST_STEPS;
-    stepBytes = mostBytes >= MIB ? MIB : mostBytes >= KIB ? KIB : 1;
+    long maxStepBytes = peakLiveBytes / MIN_STEPS;
+    stepBytes = maxStepBytes >= MIB ? MIB : maxStepBytes >= KIB ? KIB : 1;
   }
 
   long stepBytes() {
     return stepBytes;
   }
 
-  /// Returns nothing if no limit that was tried fits.
+  /// Returns the limit in bytes, or empty if none of the limits that were tried fits.
   OptionalLong smallest(LongPredicate fits) {
-    // Nothing fits in less than is live. The answer is usually just above that, so the stride
-    // starts small and grows.
+    // A galloping search, counted in steps. No limit below the peak of live bytes fits, and the
+    // answer is usually just above that peak, so the stride starts small and grows.
     long failing = Math.ceilDiv(peakLiveBytes, stepBytes) - 1;
-    long stride = Math.max(1, failing / LEAST_STEPS);
+    long stride = Math.max(1, failing / MIN_STEPS);
     while (!fits.test((failing + stride) * stepBytes)) {
       failing += stride;
       stride *= 4;
@@ -51,7 +51,7 @@ final class LimitSearch {
     return OptionalLong.of(fitting * stepBytes);
   }
 
-  /// Words a limit as `--limit` reads it back, to the byte.
+  /// Formats a limit so that `--limit` parses it back to the same bytes.
   String format(long limitBytes) {
     return limitBytes / stepBytes + (stepBytes == MIB ? "MiB" : stepBytes == KIB ? "KiB" : "");
   }

@@ -9,18 +9,20 @@ import java.util.List;
 
 /// Says how much memory this process can touch before the system would kill it.
 ///
-/// Linux lends more than it has and finds out on first touch, so the pool never sees a refusal.
+/// Linux overcommits: an allocation succeeds, and memory runs out only when the pages are first
+/// touched. So the pool never sees a refusal, and a command has to check beforehand.
 final class MachineMemory {
   private static final Path MEMINFO = Path.of("/proc/meminfo");
 
-  /// Page tables take 1 part in 512. The rest is for the JVM's code, stacks and growth.
-  private static final int RESERVED_PART = 64;
+  /// One byte in this many is held back. Page tables take 1 in 512, and the rest is for the JVM's
+  /// code, stacks and growth.
+  private static final int RESERVE_DIVISOR = 64;
 
   private MachineMemory() {}
 
   static long availableBytes() {
-    // The JDK's total is the container's, if there is one. Its "free" leaves out the page cache,
-    // which the system would give up, so that figure comes from the kernel.
+    // The JDK's total respects a container's limit. But the JDK's free memory leaves out the page
+    // cache, which the system can reclaim, so the available memory is read from the kernel.
     long totalBytes =
         ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
     return availableBytes(totalBytes - Runtime.getRuntime().totalMemory(), meminfo());
@@ -32,7 +34,7 @@ final class MachineMemory {
             .filter(line -> line.startsWith("MemAvailable:"))
             .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")) << 10)
             .reduce(totalBytes, Math::min);
-    return Math.max(0, bytes - bytes / RESERVED_PART);
+    return Math.max(0, bytes - bytes / RESERVE_DIVISOR);
   }
 
   private static List<String> meminfo() {

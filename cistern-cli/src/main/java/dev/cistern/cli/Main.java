@@ -16,7 +16,7 @@ import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 
-/// Runs a command, and turns its outcome into an exit status and at most one line of complaint.
+/// Runs a command, and turns its outcome into an exit status and at most one line of error text.
 @Command(
     name = "cistern",
     description = "Runs computations and recorded traces through Cistern's memory pool.",
@@ -40,7 +40,8 @@ public final class Main {
   public static void main(String[] args) {
     PrintWriter out = new PrintWriter(System.out, true, System.out.charset());
     PrintWriter err = new PrintWriter(System.err, true, System.err.charset());
-    // LWJGL would add five lines of its own to the one that says what to install.
+    // Silences LWJGL. If a library is missing, LWJGL would add five lines to the one line that says
+    // what to install.
     Configuration.DEBUG_STREAM.set(new PrintStream(OutputStream.nullOutputStream(), false, UTF_8));
     System.exit(run(out, err, args));
   }
@@ -51,7 +52,7 @@ public final class Main {
             .setOut(out)
             .setErr(err)
             .setExpandAtFiles(false)
-            .setParameterExceptionHandler((e, _) -> report(misuse(e), err))
+            .setParameterExceptionHandler((e, _) -> report(usageFailure(e), err))
             .setExecutionExceptionHandler((e, _, _) -> report(e, err));
     if (args.length == 0) {
       commands.usage(err);
@@ -62,13 +63,14 @@ public final class Main {
       status = commands.execute(args);
       closeDevices(commands);
     } catch (RuntimeException | Error e) {
-      // The JVM's own status for this is 1, which would read as "did not fit".
+      // An uncaught exception would exit with status 1, which means "did not fit".
       return report(e, err);
     }
     return out.checkError() ? report(Failure.badInput("Cannot write the result."), err) : status;
   }
 
-  /// A device is opened when its name is read, which may be for a command that then never runs.
+  /// Closes every device that an option opened. Parsing `--device` opens the device, even if the
+  /// command then never runs, so the commands cannot close it themselves.
   private static void closeDevices(CommandLine commands) {
     for (CommandLine command : commands.getSubcommands().values()) {
       for (OptionSpec option : command.getCommandSpec().options()) {
@@ -79,7 +81,7 @@ public final class Main {
     }
   }
 
-  private static Failure misuse(ParameterException e) {
+  private static Failure usageFailure(ParameterException e) {
     String command = e.getCommandLine().getCommandSpec().qualifiedName();
     return Failure.badInput(e.getMessage() + ". See '" + command + " --help'.");
   }

@@ -5,12 +5,13 @@ import dev.cistern.spill.Leases;
 
 /// Adds the product of two tiles to a third, with the terms in the plain product's order.
 interface Multiplier extends AutoCloseable {
-  /// Returns an access as this needs it.
-  default Access adapt(Access access) {
+  /// Returns `access`, bound to this multiplier's device queue if it has one.
+  default Access onQueue(Access access) {
     return access;
   }
 
-  /// `tiles` are the left one, the right one and the sums.
+  /// Adds the product of `tiles` 0 and 1 to tile 2. The right tile has `depth` rows and `columns`
+  /// columns.
   void addProduct(Leases tiles, int depth, int columns);
 
   @Override

@@ -11,15 +11,15 @@ import picocli.CommandLine.TypeConversionException;
 
 /// The strategy that `--strategy` names.
 ///
-/// @param largestPooledBytes the size above which a buffer must be asked for as a dedicated one
-record NamedStrategy(String name, Function<Trace, Strategy> forTrace, long largestPooledBytes) {
+/// @param maxPooledBytes the size above which a buffer must be requested as dedicated
+record NamedStrategy(String name, Function<Trace, Strategy> forTrace, long maxPooledBytes) {
   private static final String PASS_THROUGH = "pass-through";
 
   static final List<NamedStrategy> ALL =
       List.of(
           new NamedStrategy("auto", Strategy.auto()),
           new NamedStrategy("buddy", Strategy.buddy()),
-          new NamedStrategy("slabs", TraceSlabs::strategyFor, TraceSlabs.LARGEST_BLOCK_BYTES),
+          new NamedStrategy("slabs", TraceSlabs::strategyFor, TraceSlabs.MAX_SUPERBLOCK_BYTES),
           new NamedStrategy("regions", Strategy.regions()),
           new NamedStrategy(PASS_THROUGH, Strategy.passThrough()));
 
@@ -27,12 +27,12 @@ record NamedStrategy(String name, Function<Trace, Strategy> forTrace, long large
     this(name, _ -> strategy, Long.MAX_VALUE);
   }
 
-  boolean pools() {
+  boolean isPooling() {
     return !name.equals(PASS_THROUGH);
   }
 
   /// The option `--strategy`.
-  static final class Choice {
+  static final class StrategyOption {
     @Option(
         names = "--strategy",
         paramLabel = "NAME",

@@ -16,7 +16,8 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFileAttributeView;
 import java.util.UUID;
 
-/// A file that a command writes last: checked before the work, then replaced whole or not at all.
+/// A command's output file. The path is validated before the work starts, and the file is replaced
+/// atomically when the work is done.
 final class OutputFile {
   @FunctionalInterface
   interface Contents {
@@ -29,7 +30,8 @@ final class OutputFile {
     this.path = path;
   }
 
-  /// Sees that `path` can be written and is not `input`, and leaves nothing behind.
+  /// Checks that `path` can be written and is not the same file as `input`. The check leaves no
+  /// file behind.
   static OutputFile checked(Path path, Path input) throws Failure {
     OutputFile file = new OutputFile(path);
     try {
@@ -43,7 +45,7 @@ final class OutputFile {
         throw file.failure("permission denied");
       }
       if (!file.isStream()) {
-        Files.delete(Files.createFile(draftBeside(file.target())));
+        Files.delete(Files.createFile(temporaryBeside(file.target())));
       }
     } catch (IOException e) {
       throw file.failure(problem(e));
@@ -64,16 +66,16 @@ final class OutputFile {
   }
 
   private static void replace(Path target, Contents contents) throws IOException {
-    Path draft = draftBeside(target);
+    Path temporary = temporaryBeside(target);
     try {
-      write(draft, contents, CREATE_NEW);
-      var permissions = Files.getFileAttributeView(draft, PosixFileAttributeView.class);
+      write(temporary, contents, CREATE_NEW);
+      var permissions = Files.getFileAttributeView(temporary, PosixFileAttributeView.class);
       if (permissions != null && Files.exists(target)) {
         permissions.setPermissions(Files.getPosixFilePermissions(target));
       }
-      Files.move(draft, target, ATOMIC_MOVE);
+      Files.move(temporary, target, ATOMIC_MOVE);
     } finally {
-      Files.deleteIfExists(draft);
+      Files.deleteIfExists(temporary);
     }
   }
 
@@ -85,12 +87,13 @@ final class OutputFile {
     }
   }
 
-  /// A pipe or a device is written to. Renaming a draft over it would destroy it.
+  /// Tells whether the path is a pipe or a device. Those are written directly, because renaming a
+  /// temporary file over one would destroy it.
   private boolean isStream() {
     return Files.exists(path) && !Files.isRegularFile(path);
   }
 
-  /// A link stays a link: it is the file behind it that is replaced.
+  /// Resolves symbolic links, so that the file behind a link is replaced and the link stays.
   private Path target() throws IOException {
     try {
       return path.toRealPath();
@@ -99,7 +102,7 @@ final class OutputFile {
     }
   }
 
-  private static Path draftBeside(Path target) {
+  private static Path temporaryBeside(Path target) {
     return target.resolveSibling(".cistern-" + UUID.randomUUID());
   }
 

@@ -7,13 +7,13 @@ import picocli.CommandLine.TypeConversionException;
 /// The option `--passes`.
 final class Passes {
   /// Each pass adds a figure to a replay's result, which must stay printable.
-  private static final int MOST = 1_000_000;
+  private static final int MAX_PASSES = 1_000_000;
 
   @Option(
       names = "--passes",
       paramLabel = "N",
       defaultValue = "1",
-      converter = Count.class,
+      converter = Converter.class,
       description = "How often to run the trace on one pool. The default is ${DEFAULT-VALUE}.")
   private int count;
 
@@ -21,12 +21,12 @@ final class Passes {
     return count;
   }
 
-  static final class Count implements ITypeConverter<Integer> {
+  static final class Converter implements ITypeConverter<Integer> {
     @Override
     public Integer convert(String text) {
       int count = text.matches("\\d{1,9}") ? Integer.parseInt(text) : 0;
-      if (count < 1 || count > MOST) {
-        throw new TypeConversionException("'" + text + "' is not from 1 to " + MOST);
+      if (count < 1 || count > MAX_PASSES) {
+        throw new TypeConversionException("'" + text + "' is not from 1 to " + MAX_PASSES);
       }
       return count;
     }

@@ -11,12 +11,12 @@ import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.Objects;
 
-/// When each buffer of one pass lived and where it lay, in MiniMalloc's CSV.
+/// Records each buffer's lifetime and address in one pass, and writes them as MiniMalloc's CSV.
 ///
-/// Time is the event's number. A lifetime is `[lower, upper)`, and one that the trace never ends
-/// lasts to the end of the pass.
+/// Time is the event's number, and a lifetime is `[lower, upper)`. A buffer that the trace never
+/// frees lives to the end of the pass.
 final class Placements implements Replay.Observer {
-  private static final long BLOCK_ALIGNMENT = 2L << 20;
+  private static final long BLOCK_ALIGNMENT_BYTES = 2L << 20;
 
   private final Trace trace;
   private final int[] lowers;
@@ -44,7 +44,8 @@ final class Placements implements Replay.Observer {
     }
   }
 
-  /// Without addresses, the blocks are thought of as lying end to end, in the order of first use.
+  /// A resource without addresses gets synthetic ones: its blocks are laid end to end, in the order
+  /// of first use.
   private long addressOf(MemoryBuffer buffer) {
     if (buffer.resource().hasAddresses()) {
       return buffer.address();
@@ -54,7 +55,7 @@ final class Placements implements Replay.Observer {
     }
     Block block = buffer.block();
     if (blockStarts.putIfAbsent(block, blocksEnd) == null) {
-      blocksEnd += Math.ceilDiv(block.byteSize(), BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
+      blocksEnd += Math.ceilDiv(block.byteSize(), BLOCK_ALIGNMENT_BYTES) * BLOCK_ALIGNMENT_BYTES;
     }
     return Objects.requireNonNull(blockStarts.get(block)) + buffer.offset();
   }

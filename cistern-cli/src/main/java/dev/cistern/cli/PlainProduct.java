@@ -4,8 +4,8 @@ import java.util.Arrays;
 import java.util.Locale;
 import java.util.SplittableRandom;
 
-/// The demo's question and its right answer, on the Java heap: a left matrix of any height, times a
-/// square right one. Rows are made on demand, so the heap needed does not grow with the height.
+/// The demo's input and reference result, on the Java heap: a left matrix of any height, times a
+/// square right one. Rows are generated on demand, so heap use does not grow with the height.
 final class PlainProduct {
   private final float[][] right;
 
@@ -26,7 +26,7 @@ final class PlainProduct {
     return right[(int) row];
   }
 
-  /// Throws unless `actual` has the very bits of a row of the product.
+  /// Throws unless `actual` is bit-identical to that row of the product.
   void check(long row, float[] actual) throws Failure {
     float[] left = leftRow(row);
     float[] expected = new float[width()];

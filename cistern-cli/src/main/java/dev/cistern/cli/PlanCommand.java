@@ -91,7 +91,7 @@ final class PlanCommand implements Callable<Integer> {
     try {
       Lifetimes lifetimes = aligned(input.readLifetimes(err()));
       long startNanos = System.nanoTime();
-      try (PlanProgress progress = new PlanProgress(timeout, err(), Progress.isWatched())) {
+      try (PlanProgress progress = new PlanProgress(timeout, err(), Progress.hasTerminal())) {
         plan = planner.listener(progress).plan(lifetimes);
       }
       nanos = System.nanoTime() - startNanos;
@@ -108,7 +108,8 @@ final class PlanCommand implements Callable<Integer> {
     }
     results(plan, nanos).print(spec.commandLine().getOut(), json);
     if (!fits) {
-      throw Failure.didNotFit(plan.obstacle().map(Obstacle::toString).orElse(undecided(plan)));
+      throw Failure.didNotFit(
+          plan.obstacle().map(Obstacle::toString).orElse(undecidedMessage(plan)));
     }
     return 0;
   }
@@ -138,7 +139,7 @@ final class PlanCommand implements Callable<Integer> {
     return aligned.build();
   }
 
-  /// The peak is in whole bytes as well, since it is what a user will allocate.
+  /// The peak is printed in exact bytes as well, because the user will allocate that many.
   private Results results(Plan plan, long nanos) {
     long peakBytes = plan.peakBytes();
     long boundBytes = plan.lowerBoundBytes();
@@ -149,21 +150,21 @@ final class PlanCommand implements Callable<Integer> {
             "peakBytes",
             peakBytes,
             "Peak",
-            exactly(peakBytes) + ", " + PlanProgress.excess(peakBytes, boundBytes))
-        .add("lowerBoundBytes", boundBytes, "Lower bound", exactly(boundBytes))
+            formatExactly(peakBytes) + ", " + PlanProgress.describeGap(peakBytes, boundBytes))
+        .add("lowerBoundBytes", boundBytes, "Lower bound", formatExactly(boundBytes))
         .add("optimal", plan.isOptimal(), "Optimal", plan.isOptimal() ? "proven" : "not proven")
         .value("capacityBytes", capacityBytes)
         .value("obstacle", plan.obstacle().map(Proof::new).orElse(null))
         .add("solveSeconds", seconds, "Time", String.format(Locale.ROOT, "%.2f s", seconds));
   }
 
-  private String undecided(Plan plan) {
+  private String undecidedMessage(Plan plan) {
     return "No plan within the capacity was found, and none is ruled out. The best needs "
-        + exactly(plan.peakBytes())
+        + formatExactly(plan.peakBytes())
         + (workLimit == Long.MAX_VALUE ? ". Raise --timeout." : ". Raise --work and --timeout.");
   }
 
-  private static String exactly(long bytes) {
+  private static String formatExactly(long bytes) {
     return Results.format(bytes)
         + " bytes"
         + (bytes < 1024 ? "" : " (" + Sizes.format(bytes) + ")");

@@ -5,8 +5,9 @@ import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.Locale;
 
-/// A line on standard error that shows the best plan so far, and is wiped when planning ends. A bar
-/// would not do: a search may end at any moment, and what counts is the gap that is left.
+/// A line on standard error that shows the best plan so far, and is erased when planning ends. A
+/// progress bar would mislead: the search may end at any moment, and what matters is the gap to the
+/// lower bound.
 final class PlanProgress implements Planner.Listener, AutoCloseable {
   private final PrintWriter err;
   private final boolean visible;
@@ -30,7 +31,7 @@ final class PlanProgress implements Planner.Listener, AutoCloseable {
             (System.nanoTime() - startNanos) / 1e9,
             timeout.toMillis() / 1e3,
             Sizes.format(peakBytes),
-            excess(peakBytes, boundBytes)));
+            describeGap(peakBytes, boundBytes)));
   }
 
   @Override
@@ -41,8 +42,8 @@ final class PlanProgress implements Planner.Listener, AutoCloseable {
     }
   }
 
-  /// Words how far a peak is from a bound.
-  static String excess(long peakBytes, long boundBytes) {
+  /// Describes how far a peak is above its lower bound.
+  static String describeGap(long peakBytes, long boundBytes) {
     double percent = 100.0 * (peakBytes - boundBytes) / boundBytes;
     if (peakBytes == boundBytes) {
       return "at the bound";

@@ -9,7 +9,7 @@ import picocli.CommandLine.Option;
 
 /// The options of every command that runs a pool.
 final class PoolOptions {
-  /// No figure may depend on when idle pages happened to go back.
+  /// Turns idle release off, so that no result depends on when idle pages happened to be released.
   private static final Duration NEVER = ChronoUnit.FOREVER.getDuration();
 
   @Option(

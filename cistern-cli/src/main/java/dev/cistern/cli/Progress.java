@@ -8,7 +8,8 @@ import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
 import org.jspecify.annotations.Nullable;
 
-/// A bar on standard error that is wiped when the work ends. Scripts and logs get none.
+/// A progress bar on standard error that is erased when the work ends. Commands show it only on a
+/// terminal, so scripts and logs get none.
 final class Progress implements AutoCloseable {
   /// Fits the narrowest usual terminal. Asking for the real width would load native code.
   private static final int COLUMNS = 79;
@@ -34,7 +35,7 @@ final class Progress implements AutoCloseable {
   }
 
   @SuppressWarnings("SystemConsoleNull") // Since JDK 25 it is null again without a terminal.
-  static boolean isWatched() {
+  static boolean hasTerminal() {
     Console console = System.console();
     return console != null && console.isTerminal();
   }
@@ -55,18 +56,18 @@ final class Progress implements AutoCloseable {
   public void close() {
     if (bar != null) {
       bar.close();
-      wipe();
+      erase();
     }
   }
 
-  /// The bar draws on a thread of its own, which may be late.
+  /// The bar draws on its own thread, which may still call this after the close.
   private synchronized void draw(String line) {
     if (!closed) {
       err.append('\r').append(line).flush();
     }
   }
 
-  private synchronized void wipe() {
+  private synchronized void erase() {
     draw(" ".repeat(COLUMNS) + "\r");
     closed = true;
   }

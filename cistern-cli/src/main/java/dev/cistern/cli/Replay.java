@@ -12,24 +12,25 @@ import org.jspecify.annotations.Nullable;
 
 /// Runs a trace through an allocator, pass by pass. Not thread-safe.
 ///
-/// Real memory is stamped when it is allocated and checked when it is freed. A trace on several
-/// streams runs through a view for each; on one, its order is already the stream's.
+/// A buffer in real memory is stamped when it is allocated, and checked when it is freed. A trace
+/// on several streams allocates through a view for each stream. A trace on one stream needs no
+/// view, because its events are already in that stream's order.
 final class Replay implements AutoCloseable {
-  /// Hears of each event once it is done.
+  /// Is called after each event.
   @FunctionalInterface
   interface Observer {
     /// `buffer` is closed by now if the event was a free.
     void after(int event, MemoryBuffer buffer);
   }
 
-  /// Leaves the memory untouched, for a replay that only wants the pool's figures.
+  /// Leaves the memory untouched, for a replay that needs only the pool's statistics.
   static final Stamper UNSTAMPED =
       new Stamper() {
         @Override
         public void write(MemoryBuffer buffer, long serial) {}
 
         @Override
-        public long changed(MemoryBuffer buffer, long serial) {
+        public long findCorruption(MemoryBuffer buffer, long serial) {
           return Stamps.INTACT;
         }
       };
@@ -39,15 +40,15 @@ final class Replay implements AutoCloseable {
   private final @Nullable MemoryBuffer[] live;
   private final int[] streamsByBuffer;
   private final boolean hasSeveralStreams;
-  private final long largestPooledBytes;
+  private final long maxPooledBytes;
   private final Stamper stamper;
   private int pass;
 
-  /// A buffer above `largestPooledBytes` is asked for as a dedicated one. The stamper is closed
-  /// with this.
-  Replay(Trace trace, Allocator allocator, long largestPooledBytes, Stamper stamper) {
+  /// A buffer above `maxPooledBytes` is requested as dedicated. Closing the replay closes
+  /// `stamper`.
+  Replay(Trace trace, Allocator allocator, long maxPooledBytes, Stamper stamper) {
     this.stamper = stamper;
-    this.largestPooledBytes = largestPooledBytes;
+    this.maxPooledBytes = maxPooledBytes;
     this.trace = trace;
     this.allocator = allocator;
     this.live = new MemoryBuffer[trace.bufferCount()];
@@ -112,7 +113,7 @@ final class Replay implements AutoCloseable {
     Request request =
         Request.of(trace.byteSize(id)).aligned(trace.byteAlignment(id)).ownedBy(owner(trace, id));
     long blockBytes = Math.max(trace.byteSize(id), trace.byteAlignment(id));
-    return blockBytes > largestPooledBytes ? request.dedicated() : request;
+    return blockBytes > maxPooledBytes ? request.dedicated() : request;
   }
 
   /// Returns the name under which a buffer is listed, even if the file gives none.
@@ -145,7 +146,7 @@ final class Replay implements AutoCloseable {
   }
 
   private void check(int id, MemoryBuffer buffer) throws Failure {
-    long offset = stamper.changed(buffer, serial(id));
+    long offset = stamper.findCorruption(buffer, serial(id));
     if (offset != Stamps.INTACT) {
       throw Failure.fault(
           String.format(
@@ -158,7 +159,8 @@ final class Replay implements AutoCloseable {
     }
   }
 
-  /// Differs by pass, so that what the last pass left in the same place cannot pass for a stamp.
+  /// Returns the seed of a buffer's stamps. It differs from pass to pass, so that stamps left at
+  /// the same address by an earlier pass cannot hide a lost write.
   private long serial(int id) {
     return (long) pass * live.length + id;
   }

@@ -30,7 +30,7 @@ final class ReplayCommand implements Callable<Integer> {
 
   @Mixin private PoolOptions poolOptions;
 
-  @Mixin private NamedStrategy.Choice choice;
+  @Mixin private NamedStrategy.StrategyOption strategyOption;
 
   @Mixin private Passes passes;
 
@@ -57,8 +57,10 @@ final class ReplayCommand implements Callable<Integer> {
     return 0;
   }
 
-  /// Returns what the machine can give the pool, unless it is plain already that this is too
-  /// little.
+  /// Returns the memory that the machine can give the pool, or `Long.MAX_VALUE` if the device is
+  /// not the host.
+  ///
+  /// @throws Failure if the trace's live bytes alone would need more
   private long machineBytes(Trace trace) throws Failure {
     if (!poolOptions.device().memory().isHostAccessible()) {
       return Long.MAX_VALUE;
@@ -77,7 +79,8 @@ final class ReplayCommand implements Callable<Integer> {
   private Results replayWithin(long machineBytes, Trace trace, Placements placements)
       throws Failure {
     try (MemoryPool pool =
-        poolOptions.open("replay", choice.strategy().forTrace().apply(trace), machineBytes)) {
+        poolOptions.open(
+            "replay", strategyOption.strategy().forTrace().apply(trace), machineBytes)) {
       return replay(trace, pool, placements);
     } catch (Failure e) {
       if (e.exitStatus() == Failure.DID_NOT_FIT && machineBytes < poolOptions.limitBytes()) {
@@ -93,8 +96,9 @@ final class ReplayCommand implements Callable<Integer> {
     long steps = (long) passes.count() * trace.eventCount();
     long startNanos = System.nanoTime();
     Stamper stamper = poolOptions.device().newStamper();
-    try (Replay replay = new Replay(trace, pool, choice.strategy().largestPooledBytes(), stamper);
-        Progress progress = new Progress("Replaying", steps, err(), Progress.isWatched())) {
+    try (Replay replay =
+            new Replay(trace, pool, strategyOption.strategy().maxPooledBytes(), stamper);
+        Progress progress = new Progress("Replaying", steps, err(), Progress.hasTerminal())) {
       backendCalls[0] =
           replay.runPass(
               (event, buffer) -> {
@@ -111,10 +115,10 @@ final class ReplayCommand implements Callable<Integer> {
             .mapToLong(event -> trace.heldBytes(event).orElse(-1))
             .max()
             .orElse(-1);
-    boolean stamped = poolOptions.device().isReal();
+    boolean stamped = poolOptions.device().hasRealMemory();
     return poolOptions
         .describe(new Results().text("source", "Source", trace.source()))
-        .text("strategy", "Strategy", choice.strategy().name())
+        .text("strategy", "Strategy", strategyOption.strategy().name())
         .count("allocations", "Allocations", trace.bufferCount())
         .count("streams", "Streams", ReplayStreams.countIn(trace))
         .peaks(trace.peakLiveBytes(), pool.stats().peakHeldBytes())

@@ -8,11 +8,12 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/// Stands in for a trace's streams during one pass, on any device. Not thread-safe, which holds up
-/// because the pool calls a queue only from within a call made to the pool.
+/// Simulates a trace's streams during one pass, on any device. Not thread-safe, which is enough
+/// because the pool calls a queue only on a thread that is calling the pool.
 ///
-/// No file says how far its device had got. So each stream is taken to run a fixed number of events
-/// behind the trace, and to catch up when the pool waits for it. That makes every run the same.
+/// No trace format records how far the device had got. So each stream is assumed to run a fixed
+/// number of events behind the trace, and to catch up when the pool waits for it. That makes every
+/// run the same.
 final class ReplayStreams implements AutoCloseable {
   /// Long enough that a neighbouring event on another stream never gets the memory, and short
   /// enough that host memory, which waits for every fence, is still reused.
@@ -50,12 +51,12 @@ final class ReplayStreams implements AutoCloseable {
     this.allocator = allocator;
   }
 
-  /// Counts the streams that events are on, "none" being one of them.
+  /// Counts the trace's streams. Events on no stream count as one more stream.
   static int countIn(Trace trace) {
     return (int) IntStream.range(0, trace.eventCount()).map(trace::stream).distinct().count();
   }
 
-  /// Says that an event is about to happen, and so that there is work on its stream.
+  /// Moves the simulation to `event`, and records it as the latest work on `stream`.
   void advanceTo(int event, int stream) {
     this.event = event;
     if (stream != 0) {

@@ -14,8 +14,8 @@ import picocli.CommandLine.Spec;
 @Command(name = "report", description = "Writes one HTML page that shows where the memory went.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class ReportCommand implements Callable<Integer> {
-  /// The page of so many is about 200 MB, and a browser takes no string much above 500 MB.
-  static final int MOST_BUFFERS = 2_000_000;
+  /// A page with this many buffers is about 200 MB, and browsers limit a string to about 500 MB.
+  static final int MAX_BUFFERS = 2_000_000;
 
   @Spec private CommandSpec spec;
 
@@ -28,9 +28,9 @@ final class ReportCommand implements Callable<Integer> {
       description = "The page to write. It needs no other file and no network.")
   private Path outputPath;
 
-  @Mixin private Rehearsal rehearsal;
+  @Mixin private DryReplay dryReplay;
 
-  @Mixin private NamedStrategy.Choice choice;
+  @Mixin private NamedStrategy.StrategyOption strategyOption;
 
   @Option(names = "--json", description = "Print JSON instead of a table.")
   private boolean json;
@@ -40,10 +40,10 @@ final class ReportCommand implements Callable<Integer> {
     OutputFile output = OutputFile.checked(outputPath, traceOptions.file());
     PrintWriter err = spec.commandLine().getErr();
     Trace trace = traceOptions.read(err);
-    if (trace.bufferCount() > MOST_BUFFERS) {
+    if (trace.bufferCount() > MAX_BUFFERS) {
       throw Failure.badInput(
           "The trace has %s buffers, and a page holds %s. Record a shorter run."
-              .formatted(Results.format(trace.bufferCount()), Results.format(MOST_BUFFERS)));
+              .formatted(Results.format(trace.bufferCount()), Results.format(MAX_BUFFERS)));
     }
     ReportData data = new ReportData(trace, String.valueOf(traceOptions.file().getFileName()));
     replay(trace, data, err);
@@ -53,16 +53,17 @@ final class ReportCommand implements Callable<Integer> {
     return 0;
   }
 
-  /// The page is worth having even if the pool cannot hold the trace.
+  /// Adds a replay to the page. If the pool cannot hold the trace, adds a note instead, since the
+  /// rest of the page is still useful.
   private void replay(Trace trace, ReportData data, PrintWriter err) {
     Placements placements = new Placements(trace);
     long[] heldBytes = new long[trace.eventCount()];
-    String label = choice.strategy().name() + " on " + rehearsal.device().name();
+    String label = strategyOption.strategy().name() + " on " + dryReplay.device().name();
     try (Progress progress =
-        new Progress("Replaying", trace.eventCount(), err, Progress.isWatched())) {
-      rehearsal.run(
+        new Progress("Replaying", trace.eventCount(), err, Progress.hasTerminal())) {
+      dryReplay.run(
           trace,
-          choice.strategy(),
+          strategyOption.strategy(),
           Long.MAX_VALUE,
           1,
           pool ->

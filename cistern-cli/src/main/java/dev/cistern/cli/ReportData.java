@@ -14,22 +14,22 @@ import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/// What the page is told of a trace: columns by event and by buffer, and tables of names. It is
-/// private to the page, whose `model.js` reads it.
+/// The data that the page embeds: columns by event and by buffer, and tables of names. The format
+/// is private to the page, whose `model.js` reads it.
 final class ReportData {
   /// Narrower gaps between recorded or replayed addresses are padding, and are drawn.
-  private static final long WIDEST_GAP_BYTES = 4096;
+  private static final long MAX_GAP_BYTES = 4096;
 
-  /// Numbers values in the order they first come.
-  private static final class Table<T> {
-    private final Map<T, Integer> numbers = new LinkedHashMap<>();
+  /// Gives each distinct value an index, in order of first use.
+  private static final class Interner<T> {
+    private final Map<T, Integer> indices = new LinkedHashMap<>();
 
-    int number(T value) {
-      return numbers.computeIfAbsent(value, _ -> numbers.size());
+    int intern(T value) {
+      return indices.computeIfAbsent(value, _ -> indices.size());
     }
 
     List<T> values() {
-      return List.copyOf(numbers.keySet());
+      return List.copyOf(indices.keySet());
     }
   }
 
@@ -47,13 +47,14 @@ final class ReportData {
     Arrays.fill(uppers, trace.eventCount());
     events().filter(e -> !trace.isAllocation(e)).forEach(e -> uppers[trace.buffer(e)] = e);
     if (trace.format() == Trace.Format.LIFETIMES) {
-      // A plan's holes are its cost, so they stay, unless the offsets are really addresses.
+      // A plan's holes are its cost, so the map keeps them. A gap wider than the peak of live bytes
+      // suggests that the offsets are really addresses, and is left out.
       addLayout("plan", "Plan", null, trace::address, trace.peakLiveBytes());
     } else {
       long[] heldBytes = events().mapToLong(event -> trace.heldBytes(event).orElse(-1)).toArray();
       boolean isKnown = Arrays.stream(heldBytes).anyMatch(bytes -> bytes >= 0);
       addLayout(
-          "recorded", "As recorded", isKnown ? heldBytes : null, trace::address, WIDEST_GAP_BYTES);
+          "recorded", "As recorded", isKnown ? heldBytes : null, trace::address, MAX_GAP_BYTES);
     }
   }
 
@@ -63,7 +64,7 @@ final class ReportData {
         "Replayed: " + label,
         heldBytes,
         id -> OptionalLong.of(addresses.applyAsLong(id)),
-        WIDEST_GAP_BYTES);
+        MAX_GAP_BYTES);
   }
 
   void addNote(String note) {
@@ -114,34 +115,34 @@ final class ReportData {
   }
 
   private void putSites(Map<String, @Nullable Object> values) {
-    Table<String> owners = new Table<>();
-    Table<List<String>> stacks = new Table<>();
-    Table<String> frames = new Table<>();
-    values.put("ownerOf", buffers().map(id -> owners.number(Replay.owner(trace, id))).toArray());
-    values.put("stackOf", buffers().map(id -> stacks.number(trace.stack(id))).toArray());
+    Interner<String> owners = new Interner<>();
+    Interner<List<String>> stacks = new Interner<>();
+    Interner<String> frames = new Interner<>();
+    values.put("ownerOf", buffers().map(id -> owners.intern(Replay.owner(trace, id))).toArray());
+    values.put("stackOf", buffers().map(id -> stacks.intern(trace.stack(id))).toArray());
     values.put(
         "ownerless",
         buffers()
             .filter(id -> trace.owner(id).isEmpty())
-            .map(id -> owners.number(Replay.owner(trace, id)))
+            .map(id -> owners.intern(Replay.owner(trace, id)))
             .distinct()
             .toArray());
     values.put("owners", owners.values());
     values.put(
         "stacks",
         stacks.values().stream()
-            .map(stack -> stack.stream().mapToInt(frames::number).toArray())
+            .map(stack -> stack.stream().mapToInt(frames::intern).toArray())
             .toList());
     values.put("frames", frames.values());
   }
 
   private void putIncidents(Map<String, @Nullable Object> values) {
-    Table<String> details = new Table<>();
+    Interner<String> details = new Interner<>();
     List<List<Object>> rows = new ArrayList<>();
     for (Incident incident : trace.incidents()) {
       String kind = incident.kind().name().toLowerCase(Locale.ROOT);
       rows.add(
-          List.of(kind, incident.event(), incident.byteSize(), details.number(incident.detail())));
+          List.of(kind, incident.event(), incident.byteSize(), details.intern(incident.detail())));
     }
     values.put("incidents", rows);
     values.put("details", details.values());
@@ -152,8 +153,8 @@ final class ReportData {
       String label,
       long @Nullable [] heldBytes,
       IntFunction<OptionalLong> addresses,
-      long widestGapBytes) {
-    AddressAxis axis = AddressAxis.of(trace, addresses, widestGapBytes);
+      long maxGapBytes) {
+    AddressAxis axis = AddressAxis.of(trace, addresses, maxGapBytes);
     Map<String, @Nullable Object> layout = new LinkedHashMap<>();
     layout.put("kind", kind);
     layout.put("label", label);

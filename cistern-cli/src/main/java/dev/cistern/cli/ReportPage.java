@@ -12,16 +12,16 @@ import tools.jackson.databind.json.JsonMapper;
 
 /// Puts the page's markup, styles, scripts and data into one file.
 ///
-/// Text from the trace goes only into the block of JSON, where no `<` stands unescaped, and the
-/// scripts show it only as text nodes.
+/// Text from the trace cannot inject markup: it goes only into the block of JSON, where every `<`
+/// is escaped, and the scripts show it only as text nodes.
 final class ReportPage {
   private static final String UPLOT = "/META-INF/resources/webjars/uplot/1.6.30/";
 
-  /// In the order in which they need each other.
+  /// In dependency order.
   private static final List<String> SCRIPTS =
       List.of("words", "model", "axes", "timeline", "raster", "map", "tables", "histogram", "page");
 
-  /// Half of a surrogate pair has no UTF-8, but it has an escape.
+  /// Escapes all but ASCII, because an unpaired surrogate in a name cannot be encoded as UTF-8.
   private static final JsonMapper JSON =
       JsonMapper.builder().enable(JsonWriteFeature.ESCAPE_NON_ASCII).build();
 

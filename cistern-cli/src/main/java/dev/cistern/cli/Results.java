@@ -7,24 +7,25 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.json.JsonMapper;
 
-/// A command's figures, each given once for both forms: a JSON key and value, a label and words.
+/// A command's results. Each is added once for both forms of output: a key and a value for JSON,
+/// and a label and a text for the table.
 final class Results {
   private final Map<String, @Nullable Object> valuesByKey = new LinkedHashMap<>();
-  private final Map<String, String> wordsByLabel = new LinkedHashMap<>();
+  private final Map<String, String> textsByLabel = new LinkedHashMap<>();
 
-  Results add(String key, @Nullable Object value, String label, String words) {
-    return value(key, value).line(label, words);
+  Results add(String key, @Nullable Object value, String label, String text) {
+    return value(key, value).line(label, text);
   }
 
-  /// Adds to the JSON alone.
+  /// Adds an entry to the JSON only.
   Results value(String key, @Nullable Object value) {
     valuesByKey.put(key, value);
     return this;
   }
 
-  /// Adds to the table alone.
-  Results line(String label, String words) {
-    wordsByLabel.put(label, words);
+  /// Adds a line to the table only.
+  Results line(String label, String text) {
+    textsByLabel.put(label, text);
     return this;
   }
 
@@ -60,9 +61,9 @@ final class Results {
       out.println(JsonMapper.shared().writeValueAsString(valuesByKey));
       return;
     }
-    int width = wordsByLabel.keySet().stream().mapToInt(String::length).max().orElse(0);
-    wordsByLabel.forEach(
-        (label, words) -> out.println(label + " ".repeat(width - label.length() + 2) + words));
+    int width = textsByLabel.keySet().stream().mapToInt(String::length).max().orElse(0);
+    textsByLabel.forEach(
+        (label, text) -> out.println(label + " ".repeat(width - label.length() + 2) + text));
   }
 
   static String format(long count) {

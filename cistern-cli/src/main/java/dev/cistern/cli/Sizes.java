@@ -46,7 +46,7 @@ final class Sizes implements ITypeConverter<Long> {
     return bytes.longValue();
   }
 
-  /// Words a count that is not negative, such as `6.53 GiB`.
+  /// Formats a size that is not negative, as in `6.53 GiB`.
   static String format(long bytes) {
     int power = (Long.SIZE - 1 - Long.numberOfLeadingZeros(bytes | 1)) / 10;
     BigDecimal amount = BigDecimal.valueOf(bytes).divide(unitBytes(power), 2, RoundingMode.HALF_UP);
@@ -58,7 +58,7 @@ final class Sizes implements ITypeConverter<Long> {
     return BigDecimal.valueOf(1L << (10 * power));
   }
 
-  private static TypeConversionException refusal(String text, String predicate) {
-    return new TypeConversionException("'" + text + "' " + predicate);
+  private static TypeConversionException refusal(String text, String problem) {
+    return new TypeConversionException("'" + text + "' " + problem);
   }
 }

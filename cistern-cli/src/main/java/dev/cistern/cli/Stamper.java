@@ -3,9 +3,9 @@ package dev.cistern.cli;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 
-/// Writes and checks [Stamps], by whatever can touch a device's memory.
+/// Writes and checks [Stamps] in a device's memory: on the host, in a kernel or in a shader.
 interface Stamper extends AutoCloseable {
-  /// For memory that the host can touch; it passes over any other.
+  /// Stamps memory that the host can access, and skips any other memory.
   Stamper HOST =
       new Stamper() {
         @Override
@@ -18,12 +18,12 @@ interface Stamper extends AutoCloseable {
         }
 
         @Override
-        public long changed(MemoryBuffer buffer, long serial) {
+        public long findCorruption(MemoryBuffer buffer, long serial) {
           if (!buffer.resource().isHostAccessible()) {
             return Stamps.INTACT;
           }
           try (Lease lease = buffer.lease()) {
-            return Stamps.firstChanged(lease.segment(), serial);
+            return Stamps.firstCorrupted(lease.segment(), serial);
           }
         }
       };
@@ -31,7 +31,7 @@ interface Stamper extends AutoCloseable {
   void write(MemoryBuffer buffer, long serial);
 
   /// Returns the offset of a stamp that is not as it was written, or [Stamps#INTACT].
-  long changed(MemoryBuffer buffer, long serial);
+  long findCorruption(MemoryBuffer buffer, long serial);
 
   @Override
   default void close() {}

@@ -5,9 +5,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
-/// Marks a buffer so that a change to it shows: its first word, its last, and one every 4 KiB.
+/// Writes check values into a buffer, so that corruption can be detected: in its first word, in its
+/// last word, and every 4 KiB.
 ///
-/// Those in between lie where the *address* is a multiple of 4 KiB. So every page is touched, and
+/// The inner stamps lie where the *address* is a multiple of 4 KiB. So every page is touched, and
 /// two buffers that overlap across a page boundary stamp the same bytes, wherever each begins.
 final class Stamps {
   static final long INTACT = -1;
@@ -31,7 +32,7 @@ final class Stamps {
   }
 
   /// Returns the offset of the first stamp that is not as it was written, or [#INTACT].
-  static long firstChanged(MemorySegment bytes, long serial) {
+  static long firstCorrupted(MemorySegment bytes, long serial) {
     for (long offset = 0; offset < bytes.byteSize(); offset = next(bytes, offset)) {
       if (!holds(bytes, offset, stamp(serial, offset))) {
         return offset;
@@ -61,7 +62,8 @@ final class Stamps {
         : Math.min(offset + STRIDE_BYTES - intoPage, lastWord);
   }
 
-  /// Odd multipliers and a fold make every byte depend on both numbers, as a 1-byte buffer needs.
+  /// Mixes both numbers into every byte of the stamp, since a 1-byte buffer keeps only one byte of
+  /// it.
   private static long stamp(long serial, long offset) {
     long mixed = ((serial + 1) * 0x9E3779B97F4A7C15L + offset) * 0xBF58476D1CE4E5B9L;
     return mixed ^ (mixed >>> 32);

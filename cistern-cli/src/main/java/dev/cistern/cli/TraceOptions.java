@@ -12,10 +12,11 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/// The file of every command that reads one, and which of its devices or pools to take.
+/// The arguments of every command that reads a trace: the file, and which of its devices or pools
+/// to use.
 final class TraceOptions {
-  /// The note stays one readable line.
-  private static final int MOST_LISTED = 20;
+  /// Keeps the note that lists the sources to one readable line.
+  private static final int MAX_LISTED_SOURCES = 20;
 
   @Parameters(
       paramLabel = "FILE",
@@ -34,45 +35,47 @@ final class TraceOptions {
     return file;
   }
 
-  /// Reads the file under a progress bar, and says on `err` what was taken and what left out.
+  /// Reads the file with a progress bar, and prints on `err` which source was chosen and what the
+  /// trace leaves out.
   Trace read(PrintWriter err) throws Failure {
-    Trace trace = take(err);
+    Trace trace = readSource(err);
     notesOn(trace).forEach(err::println);
     return trace;
   }
 
-  /// The same for a planner, for which nothing of a table is left out.
+  /// As [#read], for the planner. A lifetimes table prints no notes, because the planner uses
+  /// everything in the table.
   Lifetimes readLifetimes(PrintWriter err) throws Failure {
-    Trace trace = take(err);
+    Trace trace = readSource(err);
     if (trace.format() != Trace.Format.LIFETIMES) {
       notesOn(trace).forEach(err::println);
     }
     return trace.lifetimes();
   }
 
-  private Trace take(PrintWriter err) throws Failure {
+  private Trace readSource(PrintWriter err) throws Failure {
     TraceReader reader = source == null ? Trace.reader() : Trace.reader().source(source);
     // A pipe has no length, and gets a bar without an end.
     long fileBytes = file.toFile().length();
     Trace trace;
     try (Progress progress =
-        new Progress("Reading", fileBytes > 0 ? fileBytes : -1, err, Progress.isWatched())) {
+        new Progress("Reading", fileBytes > 0 ? fileBytes : -1, err, Progress.hasTerminal())) {
       trace = reader.progress(progress::stepTo).read(file);
     } catch (TraceException e) {
       throw Failure.badInput(String.valueOf(e.getMessage()));
     }
     if (source == null && trace.sources().size() > 1) {
-      int more = trace.sources().size() - MOST_LISTED;
+      int more = trace.sources().size() - MAX_LISTED_SOURCES;
       err.printf(
           "The file holds %s%s. Taking the busiest, %s; --source chooses another.%n",
-          String.join(", ", trace.sources().stream().limit(MOST_LISTED).toList()),
+          String.join(", ", trace.sources().stream().limit(MAX_LISTED_SOURCES).toList()),
           more > 0 ? " and " + more + " more" : "",
           trace.source());
     }
     return trace;
   }
 
-  /// Returns sentences on what the file holds that the trace's events leave out.
+  /// Returns notes on whatever the file holds that the trace's events leave out.
   static List<String> notesOn(Trace trace) {
     List<String> notes = new ArrayList<>(trace.notes());
     if (trace.unseenLiveBytes() > 0) {

@@ -10,12 +10,13 @@ import dev.cistern.vulkan.internal.Shader;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/// Multiplies tiles in a compute shader. Leases on its queue keep the order.
+/// Multiplies tiles in a compute shader. The tiles are leased on the shader's queue, which orders
+/// the work.
 final class VulkanMultiplier implements Multiplier {
-  /// The part of the sums that one invocation of the shader works out.
-  private static final int ROWS_AT_ONCE = 16;
+  /// The block of sums that one invocation of the shader computes.
+  private static final int ROWS_PER_INVOCATION = 16;
 
-  private static final int COLUMNS_AT_ONCE = 4;
+  private static final int COLUMNS_PER_INVOCATION = 4;
 
   private final VulkanQueue queue;
   private final Shader shader;
@@ -26,7 +27,7 @@ final class VulkanMultiplier implements Multiplier {
   }
 
   @Override
-  public Access adapt(Access access) {
+  public Access onQueue(Access access) {
     return access.on(queue);
   }
 
@@ -35,8 +36,8 @@ final class VulkanMultiplier implements Multiplier {
     List<VulkanRange> ranges =
         IntStream.range(0, 3).mapToObj(tile -> Vulkan.rangeOf(tiles.get(tile).buffer())).toList();
     int rows = Math.toIntExact(ranges.getLast().byteSize() / Float.BYTES / columns);
-    int quads = columns / COLUMNS_AT_ONCE;
-    long invocations = (long) Math.ceilDiv(rows, ROWS_AT_ONCE) * quads;
+    int quads = columns / COLUMNS_PER_INVOCATION;
+    long invocations = (long) Math.ceilDiv(rows, ROWS_PER_INVOCATION) * quads;
     shader.dispatch(Shaders.groupsFor(invocations), ranges, rows, depth, quads);
   }
 

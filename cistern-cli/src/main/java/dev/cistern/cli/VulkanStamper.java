@@ -14,40 +14,40 @@ import dev.cistern.vulkan.VulkanRange;
 import dev.cistern.vulkan.internal.Shader;
 import java.util.List;
 
-/// Has a shader write and check stamps like the host's, in words of 4 bytes. A check waits for it,
-/// so a buffer may then be closed.
+/// Writes and checks stamps in a compute shader, like the host's but in words of 4 bytes. A check
+/// waits for the shader, so the buffer may be closed right after it.
 final class VulkanStamper implements Stamper {
   /// The longest range that every device allows in a descriptor.
-  private static final long PART_BYTES = 1L << 27;
+  private static final long MAX_RANGE_BYTES = 1L << 27;
 
-  private static final int NONE_CHANGED = -1;
+  private static final int NO_CORRUPTION = -1;
 
   private final Shader shader;
-  private final MemoryPool answers;
-  private final MemoryBuffer answer;
+  private final MemoryPool resultPool;
+  private final MemoryBuffer result;
 
   VulkanStamper(VulkanDevice device) {
     shader = Shaders.load(device, "stamp.comp", 2);
-    answers = MemoryPool.builder(device.memory(Purpose.of(Visibility.DOWNLOAD))).build();
-    answer = answers.allocate(Integer.BYTES);
+    resultPool = MemoryPool.builder(device.memory(Purpose.of(Visibility.DOWNLOAD))).build();
+    result = resultPool.allocate(Integer.BYTES);
   }
 
   @Override
   public void write(MemoryBuffer buffer, long serial) {
-    for (long offset = 0; offset < buffer.byteSize(); offset += PART_BYTES) {
+    for (long offset = 0; offset < buffer.byteSize(); offset += MAX_RANGE_BYTES) {
       dispatch(buffer, offset, serial, false);
     }
   }
 
   @Override
-  public long changed(MemoryBuffer buffer, long serial) {
-    for (long offset = 0; offset < buffer.byteSize(); offset += PART_BYTES) {
-      answer.fill((byte) NONE_CHANGED);
+  public long findCorruption(MemoryBuffer buffer, long serial) {
+    for (long offset = 0; offset < buffer.byteSize(); offset += MAX_RANGE_BYTES) {
+      result.fill((byte) NO_CORRUPTION);
       dispatch(buffer, offset, serial, true).await();
-      try (Lease lease = answer.lease()) {
-        int changed = lease.segment().get(JAVA_INT, 0);
-        if (changed != NONE_CHANGED) {
-          return offset + changed;
+      try (Lease lease = result.lease()) {
+        int corruptOffset = lease.segment().get(JAVA_INT, 0);
+        if (corruptOffset != NO_CORRUPTION) {
+          return offset + corruptOffset;
         }
       }
     }
@@ -56,23 +56,24 @@ final class VulkanStamper implements Stamper {
 
   @Override
   public void close() {
-    try (answers;
-        answer) {
+    try (resultPool;
+        result) {
       shader.close();
     }
   }
 
-  private Fence dispatch(MemoryBuffer buffer, long offset, long serial, boolean checks) {
+  private Fence dispatch(MemoryBuffer buffer, long offset, long serial, boolean isCheck) {
     try (MemoryBuffer part =
-        buffer.slice(offset, Math.min(PART_BYTES, buffer.byteSize() - offset))) {
+        buffer.slice(offset, Math.min(MAX_RANGE_BYTES, buffer.byteSize() - offset))) {
       VulkanRange range = Vulkan.rangeOf(part);
       return shader.dispatch(
-          // Both ends, and one more if the part starts within a page.
+          // One stamp for each page, one at each end, and one more if the part starts inside a
+          // page.
           Shaders.groupsFor(range.byteSize() / Stamps.STRIDE_BYTES + 3),
-          List.of(range, Vulkan.rangeOf(answer)),
+          List.of(range, Vulkan.rangeOf(result)),
           (int) (range.offset() % Stamps.STRIDE_BYTES / Integer.BYTES),
           (int) (serial + 1 + offset),
-          checks ? 1 : 0);
+          isCheck ? 1 : 0);
     }
   }
 }

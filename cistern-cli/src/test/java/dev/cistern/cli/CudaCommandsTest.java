@@ -56,12 +56,12 @@ class CudaCommandsTest {
         Arena arena = Arena.ofConfined();
         Stamper stamper = new CudaStamper(Cuda.device(0))) {
       stamper.write(buffer, 7);
-      assertThat(stamper.changed(buffer, 7)).isEqualTo(Stamps.INTACT);
+      assertThat(stamper.findCorruption(buffer, 7)).isEqualTo(Stamps.INTACT);
       MemorySegment copy = arena.allocate(512 + byteSize, 4096).asSlice(512);
       buffer.copyTo(copy);
-      assertThat(Stamps.firstChanged(copy, 7)).isEqualTo(Stamps.INTACT);
+      assertThat(Stamps.firstCorrupted(copy, 7)).isEqualTo(Stamps.INTACT);
       last.fill((byte) ~copy.asByteBuffer().get(byteSize - 1));
-      assertThat(stamper.changed(buffer, 7)).isEqualTo((byteSize - 1) & -8);
+      assertThat(stamper.findCorruption(buffer, 7)).isEqualTo((byteSize - 1) & -8);
     }
   }
 

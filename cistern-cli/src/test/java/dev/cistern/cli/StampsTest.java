@@ -18,16 +18,16 @@ class StampsTest {
     MemorySegment buffer = pages.asSlice(64, byteSize);
     for (long offset : new long[] {0, byteSize - 1}) {
       Stamps.write(buffer, 5);
-      assertThat(Stamps.firstChanged(buffer, 5)).isEqualTo(Stamps.INTACT);
+      assertThat(Stamps.firstCorrupted(buffer, 5)).isEqualTo(Stamps.INTACT);
       buffer.set(JAVA_BYTE, offset, (byte) ~buffer.get(JAVA_BYTE, offset));
-      assertThat(Stamps.firstChanged(buffer, 5)).isEqualTo(offset & -8);
+      assertThat(Stamps.firstCorrupted(buffer, 5)).isEqualTo(offset & -8);
     }
   }
 
   @Test
   void anEmptyBufferIsIntact() {
     Stamps.write(MemorySegment.NULL, 1);
-    assertThat(Stamps.firstChanged(MemorySegment.NULL, 1)).isEqualTo(Stamps.INTACT);
+    assertThat(Stamps.firstCorrupted(MemorySegment.NULL, 1)).isEqualTo(Stamps.INTACT);
   }
 
   @ParameterizedTest
@@ -36,7 +36,7 @@ class StampsTest {
     MemorySegment buffer = pages.asSlice(192);
     Stamps.write(buffer, 1);
     pages.asSlice(page * 4096, 4096).fill((byte) 0);
-    assertThat(Stamps.firstChanged(buffer, 1)).isEqualTo(page * 4096 - 192);
+    assertThat(Stamps.firstCorrupted(buffer, 1)).isEqualTo(page * 4096 - 192);
   }
 
   @Test
@@ -44,13 +44,13 @@ class StampsTest {
     MemorySegment outer = pages.asSlice(64);
     Stamps.write(outer, 1);
     Stamps.write(pages.asSlice(4096 + 640, 4096), 2);
-    assertThat(Stamps.firstChanged(outer, 1)).isEqualTo(2 * 4096 - 64);
+    assertThat(Stamps.firstCorrupted(outer, 1)).isEqualTo(2 * 4096 - 64);
   }
 
   @Test
   void aPageThatMovedWithinItsBufferShows() {
     Stamps.write(pages, 1);
     MemorySegment.copy(pages, 4096, pages, 8192, 4096);
-    assertThat(Stamps.firstChanged(pages, 1)).isEqualTo(8192);
+    assertThat(Stamps.firstCorrupted(pages, 1)).isEqualTo(8192);
   }
 }

@@ -67,14 +67,14 @@ class VulkanCommandsTest {
           Stamper stamper = device.newStamper()) {
         for (long offset : new long[] {0, Math.min(3584, byteSize - 1), byteSize - 1}) {
           stamper.write(buffer, 7);
-          assertThat(stamper.changed(buffer, 7)).isEqualTo(Stamps.INTACT);
-          assertThat(stamper.changed(buffer, 8)).isZero();
+          assertThat(stamper.findCorruption(buffer, 7)).isEqualTo(Stamps.INTACT);
+          assertThat(stamper.findCorruption(buffer, 8)).isZero();
           try (MemoryBuffer one = buffer.slice(offset, 1)) {
             byte[] was = new byte[1];
             one.copyTo(MemorySegment.ofArray(was));
             one.fill((byte) ~was[0]);
           }
-          assertThat(stamper.changed(buffer, 7)).isEqualTo(offset & -4);
+          assertThat(stamper.findCorruption(buffer, 7)).isEqualTo(offset & -4);
         }
       }
     }

@@ -136,7 +136,7 @@ function dragToZoom(zoomsY) {
   };
 }
 
-/** Has the mouse zoom, move and choose a moment. `onClick` hears the place of a plain click. */
+/** Lets the mouse zoom, pan and choose a moment. `onClick` gets the position of a plain click. */
 function steer(plot, zoomsY, onClick = () => {}) {
   const place = (event) => {
     const box = plot.over.getBoundingClientRect();

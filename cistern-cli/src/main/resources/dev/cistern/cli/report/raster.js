@@ -12,7 +12,7 @@ class Raster {
   /** Which buffers are drawn in full colour. */
   isLit = new Uint8Array(bufferCount).fill(1);
   image = null;
-  /** What `image` shows. Choosing a moment changes none of it. */
+  /** The view that `image` was painted for. Choosing a moment does not change it, and needs no repaint. */
   shown = [];
 
   light(includes) {
@@ -43,7 +43,7 @@ class Raster {
       Object.assign(this, {width, height, ids: new Int32Array(width * height), image: new ImageData(width, height)});
     }
     this.ids.fill(NO_BUFFER);
-    // The lit go last, so that none hides under a neighbour in the same pixel.
+    // Highlighted buffers are placed last, so that a dimmed neighbour in the same pixel cannot hide one.
     if (view.highlight) this.place(0);
     this.place(1);
     this.shade();

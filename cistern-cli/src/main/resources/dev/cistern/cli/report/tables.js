@@ -1,6 +1,6 @@
 // The lists: who holds the memory at a moment, what was never freed, and the incidents.
 
-const MOST_STACKS = 10;
+const MAX_STACKS = 10;
 
 /** Shows the first `firstCount` items, and a button for each further batch. */
 function listInBatches(box, items, firstCount, show, describeRest) {
@@ -21,7 +21,7 @@ function listInBatches(box, items, firstCount, show, describeRest) {
 function stacksOf(owner, includes) {
   const {groups} = tally((id) => ownerOf[id] === owner && includes(id), stackOf);
   const box = element('div', 'stacks');
-  listInBatches(box, groups, MOST_STACKS, (group) => {
+  listInBatches(box, groups, MAX_STACKS, (group) => {
     const words = `${bytes(group.bytes)} in ${counted(group.buffers, 'buffer')}`;
     const frames = framesOf(group.key);
     if (frames.length === 0) return element('p', 'detail', words + ', with no stack recorded');
@@ -64,7 +64,7 @@ function listOwners(box, includes, firstCount) {
     row.setAttribute('aria-expanded', group === groups[openRank]);
     return group === groups[openRank] ? [row, stacksOf(group.key, includes)] : row;
   };
-  // A list that was made longer stays so.
+  // Keeps the rows that the user revealed with the "more" button.
   const shownCount = Math.max(firstCount, box.querySelectorAll('.owner').length);
   listInBatches(box, groups, shownCount, show, (rest) =>
     `${counted(rest.length, 'more owner')}: ${bytes(rest.reduce((sum, group) => sum + group.bytes, 0))}`);
@@ -109,7 +109,7 @@ function showIncidents() {
     const byteCount = incidents.reduce((sum, incident) => sum + incident[2], 0);
     const list = element('div', '');
     listInBatches(list, incidents, 10, ([, event, byteSize, detail]) => {
-      // It came before its event, so the memory was as the event before left it.
+      // An incident comes just before its event, so it saw the memory as the previous event left it.
       const moment = Math.max(0, event - 1);
       const go = button('', () => {
         update('moment', {moment});

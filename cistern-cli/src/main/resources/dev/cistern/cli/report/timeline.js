@@ -32,7 +32,7 @@ function showTimeline() {
     lines.push({label, colour: layout.kind, values: heldSeries(layout.held)});
   }
   if (trace.limit !== null) {
-    // A limit far above the run would flatten it, so that one is only in the figures.
+    // A limit far above the peak would flatten the curves, so it appears only in the figures.
     const isNear = trace.limit <= 3 * largest(lines.map((line) => largest(line.values)));
     if (isNear) lines.push({label: 'Limit', colour: 'alarm', values: heldSeries([[0, trace.limit]]), dash: [6, 4]});
   }

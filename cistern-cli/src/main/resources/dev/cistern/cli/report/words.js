@@ -1,4 +1,4 @@
-// Turns numbers into words, and words into elements. Text from the trace is only ever a text node.
+// Formats numbers, and builds elements. Text from the trace is only ever a text node.
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const WHOLE = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});
@@ -24,7 +24,7 @@ function percent(part, whole) {
   return share > 0 && share < 0.1 ? '<0.1%' : share.toFixed(1) + '%';
 }
 
-/** Words nanoseconds, with enough decimals to tell apart two times that are `stepNanos` apart. */
+/** Formats nanoseconds, with enough decimals to tell apart two times that are `stepNanos` apart. */
 function duration(nanos, stepNanos = nanos / 100) {
   const [unitNanos, unit] = nanos >= 1e9 ? [1e9, 's'] : nanos >= 1e6 || nanos === 0 ? [1e6, 'ms'] : [1e3, 'µs'];
   const decimals = Math.max(0, Math.min(9, Math.ceil(Math.log10(unitNanos / stepNanos))));

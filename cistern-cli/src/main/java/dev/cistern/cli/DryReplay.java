@@ -5,11 +5,12 @@ import dev.cistern.trace.Trace;
 import java.util.function.Function;
 import picocli.CommandLine.Option;
 
-/// Replays that leave the memory untouched, for the commands that want only the pool's figures, and
-/// the option that says whose pages and alignment they use.
-final class Rehearsal {
-  /// @param backendCalls of all passes together
-  record Figures(long peakHeldBytes, long backendCalls, long nanos) {}
+/// Replays a trace without touching the memory, for the commands that need only the pool's
+/// statistics. It is also the picocli mixin for their `--device`, which chooses the page size and
+/// alignment.
+final class DryReplay {
+  /// @param backendCalls the sum over all passes
+  record Measurements(long peakHeldBytes, long backendCalls, long nanos) {}
 
   @Option(
       names = "--device",
@@ -27,24 +28,24 @@ final class Rehearsal {
     return device;
   }
 
-  /// Runs the trace on a new pool, which `observers` is shown first.
-  Figures run(
+  /// Runs the trace on a new pool. `observerFactory` gets that pool before the first event.
+  Measurements run(
       Trace trace,
       NamedStrategy strategy,
       long limitBytes,
       int passes,
-      Function<MemoryPool, Replay.Observer> observers)
+      Function<MemoryPool, Replay.Observer> observerFactory)
       throws Failure {
     try (MemoryPool pool =
             PoolOptions.open(device, "replay", strategy.forTrace().apply(trace), limitBytes);
-        Replay replay = new Replay(trace, pool, strategy.largestPooledBytes(), Replay.UNSTAMPED)) {
-      Replay.Observer observer = observers.apply(pool);
+        Replay replay = new Replay(trace, pool, strategy.maxPooledBytes(), Replay.UNSTAMPED)) {
+      Replay.Observer observer = observerFactory.apply(pool);
       long backendCalls = 0;
       long startNanos = System.nanoTime();
       for (int pass = 0; pass < passes; pass++) {
         backendCalls += replay.runPass(observer);
       }
-      return new Figures(
+      return new Measurements(
           pool.stats().peakHeldBytes(), backendCalls, System.nanoTime() - startNanos);
     }
   }
