@@ -7,8 +7,10 @@ import java.io.IOException;
 import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import jdk.jfr.Configuration;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.Test;
@@ -68,6 +70,8 @@ class FormatsTest {
     Path file = folder.resolve("demo.jfr");
     long demoPeakBytes;
     try (var recording = new jdk.jfr.Recording()) {
+      recording.enable("dev.cistern.Allocate");
+      recording.enable("dev.cistern.Free");
       recording.start();
       demoPeakBytes =
           Outcome.of("demo", "--limit=2M", "--spill-dir", folder, "--json").figure("peakHeldBytes");
@@ -79,6 +83,22 @@ class FormatsTest {
     // The store evicted until its own placement fitted. A replay's differs, by a few pages at most.
     assertThat(Outcome.of("compare", file, "--device=host", "--json").figure("advisedLimitBytes"))
         .isCloseTo(demoPeakBytes, withinPercentage(2));
+  }
+
+  @Test
+  void aRecordingWithTheDefaultSettingsNamesTheEventsToTurnOn() throws Exception {
+    Path file = folder.resolve("default.jfr");
+    try (var recording = new jdk.jfr.Recording(Configuration.getConfiguration("default"))) {
+      recording.start();
+      Outcome.of("demo", "--limit=2M", "--spill-dir", folder, "--json").json();
+      recording.dump(file);
+    }
+    String setting = "+dev.cistern.Allocate#enabled=true,+dev.cistern.Free#enabled=true";
+    for (String command : List.of("replay", "compare", "plan")) {
+      Outcome.of(command, file).assertFailed(2, "off by default", setting);
+    }
+    Outcome.of("report", file, "--output", folder.resolve("page.html"))
+        .assertFailed(2, "off by default", setting);
   }
 
   /// Adds up the events with the JDK's parser alone.
