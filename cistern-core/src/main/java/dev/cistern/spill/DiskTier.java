@@ -17,7 +17,6 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.zip.CRC32C;
 
 /// The last tier: writes a copy to the spill file, and reads it back, checked. The caller is at
@@ -33,7 +32,6 @@ final class DiskTier implements AutoCloseable {
   private final SpillFile file;
   private final StagingBuffers staging;
   private final IoThreads crew;
-  private final AtomicBoolean truncationIsDue = new AtomicBoolean();
   private volatile boolean closing;
 
   DiskTier(Catalog catalog, Path folder, SpillFile file, StagingBuffers staging) {
@@ -103,7 +101,7 @@ final class DiskTier implements AutoCloseable {
   /// For when no transfer is under way.
   @Override
   public void close() {
-    crew.dismiss();
+    crew.shutDownAndJoin();
     try {
       file.close();
     } catch (IOException fault) {
@@ -170,13 +168,10 @@ final class DiskTier implements AutoCloseable {
   }
 
   private void truncateSoon() {
-    if (!closing && !truncationIsDue.getAndSet(true)) {
-      crew.executeIn(TRUNCATION_DELAY_MILLIS, this::truncate);
-    }
+    crew.executeLater(TRUNCATION_DELAY_MILLIS, this::truncate);
   }
 
   private void truncate() {
-    truncationIsDue.set(false);
     try {
       file.truncate(catalog.fileSpace::usedEnd);
     } catch (IOException fault) {

@@ -39,7 +39,7 @@ final class Prefetcher {
   }
 
   void stop() {
-    crew.dismiss();
+    crew.shutDown();
   }
 
   private void fetch(Entry entry) {

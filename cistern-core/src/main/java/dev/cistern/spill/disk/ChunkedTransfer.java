@@ -60,7 +60,7 @@ public final class ChunkedTransfer implements Runnable {
     if (Thread.interrupted()) {
       throw new InterruptedException();
     }
-    if (IoThreads.isMember()) {
+    if (IoThreads.isIoThread()) {
       for (DiskRecord.Chunk chunk : chunks) {
         work.run(chunk);
         alongside.run(chunk);

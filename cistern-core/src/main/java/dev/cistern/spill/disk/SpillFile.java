@@ -26,7 +26,7 @@ import java.util.function.LongSupplier;
 /// A store's one file. On Unix it has no name from the moment it is open, and Windows deletes it
 /// with its last handle, so however the process ends, nothing is left.
 ///
-/// It is read and written only by threads that nobody interrupts, which would close it.
+/// Only [IoThreads] read and write it, because an interrupt of any other thread would close it.
 public final class SpillFile implements AutoCloseable {
   private final FileChannel channel;
 
