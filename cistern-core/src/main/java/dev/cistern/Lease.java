@@ -1,7 +1,7 @@
 package dev.cistern;
 
-import dev.cistern.pool.engine.LoanLease;
-import dev.cistern.pool.engine.SegmentLease;
+import dev.cistern.pool.buffer.PinnedLease;
+import dev.cistern.pool.buffer.SegmentLease;
 import java.lang.foreign.MemorySegment;
 
 /// Checked access to a buffer's bytes, which stay in place until the lease is closed.
@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 /// A lease is a reference of its own: it stays valid if its buffer is closed first. One from
 /// [MemoryBuffer#lease()] or a spill store belongs to the thread that took it. On any other thread,
 /// each method and each access to the segment throws `WrongThreadException` and changes nothing.
-public sealed interface Lease extends AutoCloseable permits SegmentLease, LoanLease {
+public sealed interface Lease extends AutoCloseable permits SegmentLease, PinnedLease {
   /// Returns the bytes. Once the lease is closed, any access to them throws
   /// `IllegalStateException`.
   ///

@@ -1,6 +1,6 @@
 package dev.cistern;
 
-import dev.cistern.pool.engine.Handle;
+import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
@@ -18,7 +18,7 @@ import java.lang.foreign.MemorySegment;
 /// one follow the work on it and on the queue that the buffer was allocated on, imply [#usedOn],
 /// and return before they are done where the device allows. Writing to the buffer of a lease that
 /// was taken for reading throws `IllegalArgumentException`.
-public sealed interface MemoryBuffer extends AutoCloseable permits Handle {
+public sealed interface MemoryBuffer extends AutoCloseable permits PooledBuffer {
   /// Returns the size, as it was requested.
   long byteSize();
 

@@ -46,7 +46,7 @@ final class ArchitectureTest {
         .layer("pool")
         .definedBy("dev.cistern.pool")
         .layer("engine")
-        .definedBy("dev.cistern.pool.engine")
+        .definedBy("dev.cistern.pool.*")
         .layer("placement")
         .definedBy("dev.cistern.placement")
         .layer("host")

@@ -1,14 +1,14 @@
 package dev.cistern.host;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Enduring;
+import dev.cistern.internal.UnscopedMemory;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.VirtualMemory;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /// Host memory on 64-bit Linux: pages for a pool that can use them, and blocks for the rest.
-final class LinuxMemory extends HostMemory implements Enduring {
+final class LinuxMemory extends HostMemory implements UnscopedMemory {
   static final LinuxMemory INSTANCE = new LinuxMemory();
 
   /// From this size a block is mapped, so that freeing it really returns the memory. Smaller ones

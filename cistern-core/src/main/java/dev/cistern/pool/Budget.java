@@ -2,8 +2,8 @@ package dev.cistern.pool;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.Budgeting;
-import dev.cistern.pool.engine.Credit;
-import dev.cistern.pool.engine.Ledger;
+import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.ParentGrant;
 import dev.cistern.spi.BudgetParent;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -17,18 +17,18 @@ import org.jspecify.annotations.Nullable;
 ///
 /// A root may have a [BudgetParent], which must then grant all that the tree uses.
 public final class Budget {
-  final Ledger ledger;
-  private final @Nullable Credit credit;
+  final LimitNode limit;
+  private final @Nullable ParentGrant grant;
 
-  private Budget(Credit credit) {
-    this.credit = credit;
-    ledger = credit.root();
+  private Budget(ParentGrant grant) {
+    this.grant = grant;
+    limit = grant.root();
   }
 
-  private Budget(String name, long limitBytes, @Nullable Ledger parent) {
+  private Budget(String name, long limitBytes, @Nullable LimitNode parent) {
     Objects.requireNonNull(name);
-    credit = null;
-    ledger = new Ledger(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent);
+    grant = null;
+    limit = new LimitNode(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent);
   }
 
   /// Returns the root of a new tree.
@@ -49,34 +49,35 @@ public final class Budget {
   public static Budget of(String name, long limitBytes, BudgetParent parent) {
     Objects.requireNonNull(name);
     Objects.requireNonNull(parent);
-    return new Budget(new Credit(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent));
+    return new Budget(
+        new ParentGrant(name, Bytes.requireNonNegative(limitBytes, "The limit"), parent));
   }
 
   /// Returns a budget within this one. It reserves nothing.
   ///
   /// @throws IllegalArgumentException if `limitBytes` is negative
   public Budget child(String name, long limitBytes) {
-    return new Budget(name, limitBytes, ledger);
+    return new Budget(name, limitBytes, limit);
   }
 
   /// Returns the name that refusals use.
   public String name() {
-    return ledger.name();
+    return limit.name();
   }
 
   /// Returns the limit.
   public long limitBytes() {
-    return ledger.limitBytes();
+    return limit.limitBytes();
   }
 
   /// Returns all that is charged to this budget and those within it.
   public long usedBytes() {
-    return ledger.usedBytes();
+    return limit.usedBytes();
   }
 
   /// Returns what this budget's own [BudgetParent] has granted and not had back, or 0 without one.
   public long grantedBytes() {
-    return credit == null ? 0 : credit.grantedBytes();
+    return grant == null ? 0 : grant.grantedBytes();
   }
 
   /// Releases up to `wantedBytes` to this budget's own [BudgetParent], and returns how many: first
@@ -90,10 +91,10 @@ public final class Budget {
   /// @throws IllegalStateException if this budget was not made with a parent
   public long giveBack(long wantedBytes) {
     Bytes.requireNonNegative(wantedBytes, "The size");
-    if (credit == null) {
+    if (grant == null) {
       throw new IllegalStateException("The budget \"" + name() + "\" has no outside parent.");
     }
-    return credit.giveBack(wantedBytes);
+    return grant.giveBack(wantedBytes);
   }
 
   /// Changes the limit. If more than that is used, the pools give back all that they can and their
@@ -104,7 +105,7 @@ public final class Budget {
   /// @throws java.util.concurrent.CancellationException if the thread is interrupted while a store
   ///   evicts. The limit is set all the same.
   public void setLimit(long limitBytes) {
-    Budgeting.setLimit(ledger, Bytes.requireNonNegative(limitBytes, "The limit"));
+    Budgeting.setLimit(limit, Bytes.requireNonNegative(limitBytes, "The limit"));
   }
 
   /// Charges this budget for memory that something other than a pool allocates. Pools give back,
@@ -118,7 +119,7 @@ public final class Budget {
   public Reservation reserve(String owner, long byteSize) {
     Objects.requireNonNull(owner);
     Bytes.requireNonNegative(byteSize, "The size");
-    return new Reservation(Budgeting.reserve(ledger, owner, byteSize), byteSize);
+    return new Reservation(Budgeting.reserve(limit, owner, byteSize), byteSize);
   }
 
   @Override

@@ -6,11 +6,11 @@ import dev.cistern.MemoryBuffers;
 import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
-import dev.cistern.pool.engine.Diagnostics;
-import dev.cistern.pool.engine.Ledger;
+import dev.cistern.pool.diagnostics.Diagnostics;
 import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.engine.PoolResource;
-import dev.cistern.pool.engine.SlabCensus;
+import dev.cistern.pool.layout.SlabCensus;
+import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
 import dev.cistern.spi.Reclaimer;
@@ -297,12 +297,12 @@ public final class MemoryPool implements Allocator {
     ///   pool; or if it is to share slabs, but has none, or their device cannot touch the state
     /// @throws dev.cistern.MemoryExhaustedException if there is no room to preallocate it
     public MemoryPool build() {
-      Ledger ledger = new Ledger(name, limitBytes, budget == null ? null : budget.ledger);
+      LimitNode limit = new LimitNode(name, limitBytes, budget == null ? null : budget.limit);
       return new MemoryPool(
           new Pool(
               resource,
-              ledger,
-              strategy.scheme,
+              limit,
+              strategy.factory,
               idleNanos,
               preallocate,
               slabStateMemory,

@@ -1,7 +1,7 @@
 package dev.cistern.pool;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.pool.engine.BlockRules;
+import dev.cistern.pool.backing.BlockRules;
 
 /// Limits on the blocks of [Strategy#regions(RegionLimits)]. Immutable.
 ///
@@ -22,10 +22,10 @@ public final class RegionLimits {
   final BlockRules rules;
 
   private RegionLimits(BlockRules rules) {
-    if (rules.leastBytes() > rules.mostBytes()) {
+    if (rules.minBytes() > rules.maxBytes()) {
       throw new IllegalArgumentException(
           "The least size of block, %d, is more than the greatest, %d."
-              .formatted(rules.leastBytes(), rules.mostBytes()));
+              .formatted(rules.minBytes(), rules.maxBytes()));
     }
     this.rules = rules;
   }
@@ -42,7 +42,7 @@ public final class RegionLimits {
   public RegionLimits minBlockBytes(long byteSize) {
     require(byteSize, MOST_BYTES, "The least size of block");
     return new RegionLimits(
-        new BlockRules(byteSize, rules.mostBytes(), rules.mostBlocks(), rules.multipleBytes()));
+        new BlockRules(byteSize, rules.maxBytes(), rules.maxBlocks(), rules.multipleBytes()));
   }
 
   /// Returns these limits with the greatest size of a block, and so of a buffer.
@@ -51,7 +51,7 @@ public final class RegionLimits {
   public RegionLimits maxBlockBytes(long byteSize) {
     require(byteSize, Long.MAX_VALUE, "The greatest size of block");
     return new RegionLimits(
-        new BlockRules(rules.leastBytes(), byteSize, rules.mostBlocks(), rules.multipleBytes()));
+        new BlockRules(rules.minBytes(), byteSize, rules.maxBlocks(), rules.multipleBytes()));
   }
 
   /// Returns these limits with the most blocks that the pool may hold at once.
@@ -60,7 +60,7 @@ public final class RegionLimits {
   public RegionLimits maxBlockCount(int count) {
     require(count, Integer.MAX_VALUE, "The number of blocks");
     return new RegionLimits(
-        new BlockRules(rules.leastBytes(), rules.mostBytes(), count, rules.multipleBytes()));
+        new BlockRules(rules.minBytes(), rules.maxBytes(), count, rules.multipleBytes()));
   }
 
   /// Returns these limits with a size that every region and block is a multiple of, as well as of
@@ -70,16 +70,16 @@ public final class RegionLimits {
   public RegionLimits sizeMultiple(long byteSize) {
     require(byteSize, MOST_MULTIPLE_BYTES, "The size multiple");
     return new RegionLimits(
-        new BlockRules(rules.leastBytes(), rules.mostBytes(), rules.mostBlocks(), byteSize));
+        new BlockRules(rules.minBytes(), rules.maxBytes(), rules.maxBlocks(), byteSize));
   }
 
   @Override
   public String toString() {
     return "%s blocks of %s to %s, in multiples of %d"
         .formatted(
-            rules.mostBlocks() == Integer.MAX_VALUE ? "any" : "at most " + rules.mostBlocks(),
-            Bytes.format(rules.leastBytes()),
-            rules.mostBytes() == Long.MAX_VALUE ? "any size" : Bytes.format(rules.mostBytes()),
+            rules.maxBlocks() == Integer.MAX_VALUE ? "any" : "at most " + rules.maxBlocks(),
+            Bytes.format(rules.minBytes()),
+            rules.maxBytes() == Long.MAX_VALUE ? "any size" : Bytes.format(rules.maxBytes()),
             rules.multipleBytes());
   }
 

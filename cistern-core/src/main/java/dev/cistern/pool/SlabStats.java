@@ -2,7 +2,7 @@ package dev.cistern.pool;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.placement.SlabGeometry;
-import dev.cistern.pool.engine.SlabCensus;
+import dev.cistern.pool.layout.SlabCensus;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.stream.Collectors;

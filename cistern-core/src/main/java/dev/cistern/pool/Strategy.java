@@ -1,23 +1,24 @@
 package dev.cistern.pool;
 
 import dev.cistern.placement.SlabGeometry;
-import dev.cistern.pool.engine.Scheme;
+import dev.cistern.pool.layout.LayoutFactory;
 
 /// Where a pool puts its buffers. Handles, limits and reports are the same under every strategy.
 public final class Strategy {
-  private static final Strategy AUTO = new Strategy("auto", Scheme.AUTO);
-  private static final Strategy PASS_THROUGH = new Strategy("passThrough", Scheme.PASS_THROUGH);
-  private static final Strategy BUDDY = new Strategy("buddy", Scheme.BUDDY);
+  private static final Strategy AUTO = new Strategy("auto", LayoutFactory.AUTO);
+  private static final Strategy PASS_THROUGH =
+      new Strategy("passThrough", LayoutFactory.PASS_THROUGH);
+  private static final Strategy BUDDY = new Strategy("buddy", LayoutFactory.BUDDY);
 
   private static final long SMALLEST_BLOCK_BYTES = 64;
   private static final long SUPERBLOCK_BYTES = 1L << 20;
 
   private final String description;
-  final Scheme scheme;
+  final LayoutFactory factory;
 
-  private Strategy(String description, Scheme scheme) {
+  private Strategy(String description, LayoutFactory factory) {
     this.description = description;
-    this.scheme = scheme;
+    this.factory = factory;
   }
 
   /// Returns the default: cached size classes up to 1 MiB, and exact best fit above.
@@ -65,7 +66,7 @@ public final class Strategy {
       long totalBytes, long smallestBlockBytes, long largestBlockBytes, long superblockBytes) {
     SlabGeometry shape =
         SlabGeometry.of(totalBytes, smallestBlockBytes, largestBlockBytes, superblockBytes);
-    return new Strategy("slabs(" + shape + ")", Scheme.slabs(shape));
+    return new Strategy("slabs(" + shape + ")", LayoutFactory.slabs(shape));
   }
 
   /// Returns regions with no limits of their own.
@@ -78,7 +79,7 @@ public final class Strategy {
   /// Returns regions cut from whole blocks by best fit, and merged when they close. Empty blocks go
   /// back on a trim, when idle, and before a request is refused.
   public static Strategy regions(RegionLimits limits) {
-    return new Strategy("regions(" + limits + ")", Scheme.regions(limits.rules));
+    return new Strategy("regions(" + limits + ")", LayoutFactory.regions(limits.rules));
   }
 
   /// Returns no pooling at all: each buffer is a block of its own, freed when it closes. It is

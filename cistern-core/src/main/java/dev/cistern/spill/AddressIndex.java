@@ -1,6 +1,6 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.spi.Block;
 import java.util.Collection;
 import java.util.IdentityHashMap;
@@ -29,17 +29,17 @@ final class AddressIndex {
     Block block = copy.block;
     if (block == null) {
       if (isKept && copy.isEvictable()) {
-        copy.block = Port.blockOf(copy.buffer);
+        copy.block = TierAccess.blockOf(copy.buffer);
         byBlock
             .computeIfAbsent(copy.block, _ -> new TreeMap<>())
-            .put(Port.positionOf(copy.buffer), copy);
+            .put(TierAccess.positionOf(copy.buffer), copy);
       }
     } else if (copy.status == Replica.Status.ABSENT) {
       // Its buffer is closed, and another copy may have taken its place already.
       byBlock.computeIfPresent(
           block,
           (_, copies) -> {
-            copies.remove(Port.positionOf(copy.buffer), copy);
+            copies.remove(TierAccess.positionOf(copy.buffer), copy);
             return copies.isEmpty() ? null : copies;
           });
       copy.block = null;

@@ -3,8 +3,8 @@ package dev.cistern.spill;
 import dev.cistern.Allocator;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
-import dev.cistern.pool.engine.Each;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.FileSpace;
@@ -86,14 +86,14 @@ final class Catalog {
 
   synchronized void markFilled(Replica copy) {
     copy.isFilled = true;
-    Port.unbind(copy.buffer);
+    TierAccess.unbind(copy.buffer);
   }
 
   /// Closes copies of entries that the caller is at work on. They stay counted until then, or their
   /// pool would see memory that is live and can never be had.
   void free(List<Replica> copies) {
     try {
-      Each.despiteFaults(copies, copy -> copy.buffer.close());
+      Cleanup.forEach(copies, copy -> copy.buffer.close());
     } finally {
       forget(copies);
     }
@@ -180,7 +180,7 @@ final class Catalog {
     }
     copy.tier.port.wake();
     if (!outdated.isEmpty()) {
-      Each.despiteFaults(outdated, UseFence::close);
+      Cleanup.forEach(outdated, UseFence::close);
     }
   }
 
@@ -209,7 +209,7 @@ final class Catalog {
       throw fault;
     }
     meter.record(Step.QUEUE_WAIT, entry.byteSize, startNanos);
-    Each.despiteFaults(marks, UseFence::close);
+    Cleanup.forEach(marks, UseFence::close);
   }
 
   /// Tells whether [#awaitMarks] would return at once. It throws a queue's fault as that does.
@@ -292,7 +292,7 @@ final class Catalog {
           unreached.forEach(mark -> copy.buffer.usedOn(mark.queue));
         }
       }
-      Each.despiteFaults(
+      Cleanup.forEach(
           copies, entry.isEager ? copy -> copy.buffer.closeEagerly() : copy -> copy.buffer.close());
     } finally {
       synchronized (this) {
@@ -305,7 +305,7 @@ final class Catalog {
         }
         stopWork(entry);
       }
-      Each.despiteFaults(marks, UseFence::close);
+      Cleanup.forEach(marks, UseFence::close);
     }
   }
 
@@ -315,7 +315,7 @@ final class Catalog {
     synchronized (this) {
       all = List.copyOf(entries);
     }
-    Each.despiteFaults(all, this::close);
+    Cleanup.forEach(all, this::close);
   }
 
   /// From now on no entry is added.

@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Hole;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.backing.Hole;
+import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.spi.Block;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
@@ -50,7 +50,7 @@ final class ContiguousVictims {
     if (!offered.add(copy)) {
       return false;
     }
-    Hole hole = Port.holeOf(copy.buffer);
+    Hole hole = TierAccess.holeOf(copy.buffer);
     if (hole == null) {
       isOver = true;
       return true;

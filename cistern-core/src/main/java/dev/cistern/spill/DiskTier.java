@@ -2,7 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
-import dev.cistern.pool.engine.Faults;
+import dev.cistern.internal.Faults;
 import dev.cistern.spill.SpillException.Reason;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.ChunkedTransfer;

@@ -2,11 +2,11 @@ package dev.cistern.spill;
 
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
-import dev.cistern.pool.engine.Denial;
-import dev.cistern.pool.engine.Errand;
-import dev.cistern.pool.engine.Faults;
-import dev.cistern.pool.engine.Port;
-import dev.cistern.pool.engine.Urgency;
+import dev.cistern.internal.Faults;
+import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import java.time.Duration;
 import java.util.List;
@@ -60,7 +60,7 @@ final class EntryFactory {
   }
 
   private Errand errand(Urgency urgency, boolean isBlank, Consumer<Replica> prepare) {
-    Denial injected = first.port.admission(List.of(request), urgency).injected();
+    Refusal injected = first.port.admission(List.of(request), urgency).injected();
     if (injected != null) {
       throw injected.exception();
     }
@@ -71,10 +71,10 @@ final class EntryFactory {
       }
 
       @Override
-      public @Nullable Denial attempt() throws InterruptedException {
+      public @Nullable Refusal attempt() throws InterruptedException {
         Entry entry = catalog.add(request, isBlank);
         try {
-          Denial denial = mover.allocate(List.of(entry), first, urgency, null);
+          Refusal denial = mover.allocate(List.of(entry), first, urgency, null);
           if (denial == null) {
             Replica copy = Objects.requireNonNull(entry.copies[0]);
             prepare.accept(copy);
@@ -104,7 +104,7 @@ final class EntryFactory {
   }
 
   private void copyIn(MemoryBuffer source, Replica target) {
-    for (UseFence mark : UseFence.now(Port.queuesOf(source), true)) {
+    for (UseFence mark : UseFence.now(TierAccess.queuesOf(source), true)) {
       try {
         mark.await();
       } finally {

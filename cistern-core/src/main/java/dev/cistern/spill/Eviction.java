@@ -1,8 +1,8 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Claim;
-import dev.cistern.pool.engine.Each;
-import dev.cistern.pool.engine.Faults;
+import dev.cistern.internal.Cleanup;
+import dev.cistern.internal.Faults;
+import dev.cistern.pool.reclaim.Claim;
 import dev.cistern.spill.SpillStats.Step;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -79,7 +79,7 @@ final class Eviction implements AutoCloseable {
     chosen.clear();
     secured.clear();
     try {
-      Each.despiteFaults(freed, this::end);
+      Cleanup.forEach(freed, this::end);
     } finally {
       freed.clear();
     }

@@ -1,11 +1,11 @@
 package dev.cistern.spill;
 
 import dev.cistern.Request;
-import dev.cistern.pool.engine.Denial;
-import dev.cistern.pool.engine.Each;
-import dev.cistern.pool.engine.Errand;
-import dev.cistern.pool.engine.LoanLease;
-import dev.cistern.pool.engine.Urgency;
+import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.buffer.PinnedLease;
+import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
 import java.time.Duration;
@@ -77,8 +77,8 @@ final class LeaseRequest implements Errand {
       entry.isBlank &= !writes;
     }
 
-    LoanLease lease(Replica copy) {
-      return new LoanLease(copy.buffer, copy, writes, queue);
+    PinnedLease lease(Replica copy) {
+      return new PinnedLease(copy.buffer, copy, writes, queue);
     }
   }
 
@@ -158,8 +158,8 @@ final class LeaseRequest implements Errand {
     return Objects.requireNonNull(pinned[index]);
   }
 
-  List<LoanLease> leases() {
-    List<LoanLease> leases = new ArrayList<>(wants.size());
+  List<PinnedLease> leases() {
+    List<PinnedLease> leases = new ArrayList<>(wants.size());
     for (int index = 0; index < wants.size(); index++) {
       leases.add(wants.get(index).lease(copyFor(index)));
     }
@@ -172,16 +172,16 @@ final class LeaseRequest implements Errand {
   }
 
   @Override
-  public @Nullable Denial attempt() throws InterruptedException {
+  public @Nullable Refusal attempt() throws InterruptedException {
     long startNanos = System.nanoTime();
     List<Want> absent = new ArrayList<>();
-    Denial barred = take(absent);
+    Refusal barred = take(absent);
     if (barred != null) {
       return barred;
     }
     boolean granted = false;
     try {
-      Denial denial = load(absent);
+      Refusal denial = load(absent);
       if (denial != null) {
         return denial;
       }
@@ -215,7 +215,7 @@ final class LeaseRequest implements Errand {
 
   /// Reserves every lease, and adds to `absent` those whose data is not in its tier. Or, for a
   /// waiter's sake, reserves none.
-  private @Nullable Denial take(List<Want> absent) throws InterruptedException {
+  private @Nullable Refusal take(List<Want> absent) throws InterruptedException {
     synchronized (catalog) {
       catalog.turns.await(entries);
       for (Want want : wants) {
@@ -225,7 +225,7 @@ final class LeaseRequest implements Errand {
         if (want.isAbsent()) {
           absent.add(want);
         } else if (urgency == Urgency.NOW && !want.copy().isHeldFromBefore()) {
-          Denial barred = want.tier().port.yieldToWaiters(want.entry().byteSize);
+          Refusal barred = want.tier().port.yieldToWaiters(want.entry().byteSize);
           if (barred != null) {
             return barred;
           }
@@ -245,10 +245,10 @@ final class LeaseRequest implements Errand {
   }
 
   /// Nothing is copied until all has room.
-  private @Nullable Denial load(List<Want> absent) throws InterruptedException {
+  private @Nullable Refusal load(List<Want> absent) throws InterruptedException {
     for (Tier tier : catalog.tiers) {
       List<Entry> missing = entriesIn(tier, absent);
-      Denial denial = missing.isEmpty() ? null : allocate(missing, tier);
+      Refusal denial = missing.isEmpty() ? null : allocate(missing, tier);
       if (denial != null) {
         return denial;
       }
@@ -262,10 +262,10 @@ final class LeaseRequest implements Errand {
     return null;
   }
 
-  private @Nullable Denial allocate(List<Entry> entries, Tier tier) throws InterruptedException {
+  private @Nullable Refusal allocate(List<Entry> entries, Tier tier) throws InterruptedException {
     if (!isCounted) {
       isCounted = true;
-      Denial injected = tier.port.admission(Entry.requestsOf(entries), urgency).injected();
+      Refusal injected = tier.port.admission(Entry.requestsOf(entries), urgency).injected();
       if (injected != null) {
         return injected;
       }
@@ -317,10 +317,10 @@ final class LeaseRequest implements Errand {
       }
     }
     try {
-      Each.despiteFaults(unready, catalog::end);
+      Cleanup.forEach(unready, catalog::end);
     } finally {
       unready.clear();
-      Each.despiteFaults(abandoned, catalog::dispose);
+      Cleanup.forEach(abandoned, catalog::dispose);
     }
   }
 
@@ -334,7 +334,7 @@ final class LeaseRequest implements Errand {
   /// What is there already counts too, since it cannot give way to the rest.
   private void refuseIfHopeless(Tier tier) {
     List<Request> requests = wants.size() < 2 ? List.of() : requestsIn(tier);
-    Denial hopeless =
+    Refusal hopeless =
         requests.size() < 2 ? null : tier.port.admission(requests, urgency).hopeless();
     if (hopeless != null) {
       throw hopeless.exception();

@@ -1,17 +1,17 @@
 package dev.cistern.spill;
 
 import dev.cistern.Lease;
-import dev.cistern.pool.engine.Each;
-import dev.cistern.pool.engine.LoanLease;
+import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.buffer.PinnedLease;
 import java.util.List;
 
 /// The leases that one call of [SpillStore#leaseAll] took. They belong to the calling thread.
 public final class Leases implements AutoCloseable {
-  private final List<LoanLease> leases;
+  private final List<PinnedLease> leases;
   private final Thread owner = Thread.currentThread();
   private boolean closed;
 
-  Leases(List<LoanLease> leases) {
+  Leases(List<PinnedLease> leases) {
     this.leases = leases;
   }
 
@@ -40,9 +40,9 @@ public final class Leases implements AutoCloseable {
       throw new IllegalStateException("These leases are already closed.");
     }
     try {
-      Each.despiteFaults(leases.stream().filter(LoanLease::isOpen).toList(), Lease::close);
+      Cleanup.forEach(leases.stream().filter(PinnedLease::isOpen).toList(), Lease::close);
     } finally {
-      closed = leases.stream().noneMatch(LoanLease::isOpen);
+      closed = leases.stream().noneMatch(PinnedLease::isOpen);
     }
   }
 }

@@ -1,10 +1,10 @@
 package dev.cistern.spill;
 
 import dev.cistern.MemoryBuffer;
-import dev.cistern.pool.engine.Claim;
-import dev.cistern.pool.engine.Denial;
-import dev.cistern.pool.engine.Port;
-import dev.cistern.pool.engine.Urgency;
+import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.StagingBuffers;
 import java.lang.foreign.MemorySegment;
@@ -26,7 +26,7 @@ final class Mover {
   }
 
   /// Gives each entry a copy in `tier` that is not filled yet, or none of them one.
-  @Nullable Denial allocate(List<Entry> entries, Tier tier, Urgency urgency, @Nullable Claim outer)
+  @Nullable Refusal allocate(List<Entry> entries, Tier tier, Urgency urgency, @Nullable Claim outer)
       throws InterruptedException {
     return tier.port
         .admission(Entry.requestsOf(entries), urgency)
@@ -67,7 +67,7 @@ final class Mover {
 
   /// Makes an entry wait for whatever device work may be using its first buffer.
   void inheritWork(Replica first) {
-    List<UseFence> marks = UseFence.now(Port.queuesOf(first.buffer), true);
+    List<UseFence> marks = UseFence.now(TierAccess.queuesOf(first.buffer), true);
     if (!marks.isEmpty()) {
       catalog.addMarks(first.entry, marks);
     }
@@ -98,7 +98,7 @@ final class Mover {
   /// tier that is bound by the limit which `claim` has met is passed over.
   private void copyDown(Replica victim, @Nullable Claim claim) throws InterruptedException {
     Entry entry = victim.entry;
-    Denial denial = null;
+    Refusal denial = null;
     RuntimeException lastFault = null;
     for (Tier lower : catalog.tiers.subList(victim.tier.index + 1, catalog.tiers.size())) {
       if (claim == null || !claim.isShortIn(lower.port)) {
@@ -128,7 +128,7 @@ final class Mover {
 
   /// Copies all of a buffer to one of the same size, on any two kinds of memory.
   void copy(MemoryBuffer source, MemoryBuffer target) {
-    if (source.byteSize() == 0 || Port.canCopy(source, target)) {
+    if (source.byteSize() == 0 || TierAccess.canCopy(source, target)) {
       source.copyTo(target);
       return;
     }

@@ -1,6 +1,6 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Urgency;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.IoThreads;
 import java.util.List;

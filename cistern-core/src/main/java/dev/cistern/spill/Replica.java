@@ -1,9 +1,9 @@
 package dev.cistern.spill;
 
 import dev.cistern.MemoryBuffer;
-import dev.cistern.pool.engine.LoanLease;
-import dev.cistern.pool.engine.Overtaking;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.buffer.PinnedLease;
+import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.limit.BargingTicket;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import java.util.List;
@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /// An entry's buffer in one tier. Guarded by the [Catalog].
 ///
 /// Once it is filled, its buffer is bound to no queue: the entry's marks stand for all device work.
-final class Replica implements LoanLease.Lender {
+final class Replica implements PinnedLease.PinHolder {
   /// Whether its room can be had, as [Catalog#refresh] last found.
   enum Status {
     /// Not, or no longer, in its tier's counts.
@@ -39,7 +39,7 @@ final class Replica implements LoanLease.Lender {
   int leases;
 
   /// Set while it is pinned, if that began ahead of a waiter.
-  @Nullable Overtaking overtaking;
+  @Nullable BargingTicket overtaking;
 
   /// Set while it is among the tier's [AddressIndex].
   @Nullable Block block;
@@ -65,7 +65,7 @@ final class Replica implements LoanLease.Lender {
   }
 
   boolean startsAt(long address) {
-    return Port.startsAt(buffer, address);
+    return TierAccess.startsAt(buffer, address);
   }
 
   @Override

@@ -5,8 +5,8 @@ import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
-import dev.cistern.pool.engine.Errand;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.reclaim.Errand;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.LeaseRequest.Want;
 import dev.cistern.spill.disk.FileSpace;
@@ -59,7 +59,7 @@ public final class SpillStore implements AutoCloseable {
     mover = new Mover(catalog, disk, staging);
     prefetcher = new Prefetcher(catalog, mover);
     evictors = catalog.tiers.stream().map(t -> new TierEvictor(t, builder.policy, mover)).toList();
-    evictors.forEach(evictor -> evictor.tier.port.enrol(evictor));
+    evictors.forEach(evictor -> evictor.tier.port.register(evictor));
   }
 
   /// Starts to describe a store.
@@ -97,8 +97,8 @@ public final class SpillStore implements AutoCloseable {
   /// @throws IllegalStateException if it is closed, or has any of those open
   /// @throws dev.cistern.MemoryExhaustedException if it must be copied, and no room can be made
   public Spillable adopt(MemoryBuffer buffer) {
-    Port.requireSoleOwner(buffer);
-    String owner = Objects.requireNonNullElse(Port.ownerOf(buffer), catalog.name);
+    TierAccess.requireSoleOwner(buffer);
+    String owner = Objects.requireNonNullElse(TierAccess.ownerOf(buffer), catalog.name);
     Request request = Request.of(buffer.byteSize()).ownedBy(owner);
     return new Spillable(this, new EntryFactory(catalog, mover, request).adopt(buffer));
   }
@@ -265,7 +265,7 @@ public final class SpillStore implements AutoCloseable {
     /// @throws IllegalArgumentException if it is a tier already
     /// @throws IllegalStateException if it is closed
     public Builder tier(Allocator allocator) {
-      Port port = Tier.portOf(Objects.requireNonNull(allocator));
+      TierAccess port = Tier.portOf(Objects.requireNonNull(allocator));
       if (tiers.stream().map(Tier::portOf).anyMatch(port::isSameAs)) {
         throw new IllegalArgumentException("The " + allocator + " is a tier already.");
       }

@@ -2,7 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.Allocator;
 import dev.cistern.pool.MemoryPool;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.spi.DeviceQueue;
 import java.util.LinkedHashSet;
 import java.util.SequencedSet;
@@ -13,7 +13,7 @@ final class Tier {
   final Catalog catalog;
   final int index;
   final Allocator allocator;
-  final Port port;
+  final TierAccess port;
   final boolean isHostAccessible;
   final boolean isAlwaysMapped;
 
@@ -39,10 +39,10 @@ final class Tier {
     queue = port.queue();
   }
 
-  static Port portOf(Allocator allocator) {
+  static TierAccess portOf(Allocator allocator) {
     return allocator instanceof MemoryPool pool
-        ? Port.ofPool(pool.asResource())
-        : Port.of(allocator);
+        ? TierAccess.ofPool(pool.asResource())
+        : TierAccess.of(allocator);
   }
 
   long evictableBytes() {

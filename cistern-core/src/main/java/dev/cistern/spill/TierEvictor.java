@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Claim;
-import dev.cistern.pool.engine.Evictor;
+import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.Evictor;
 
 /// Evicts from one tier, when its pool asks or when the user does.
 final class TierEvictor implements Evictor {

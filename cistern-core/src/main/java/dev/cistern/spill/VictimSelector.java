@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.engine.Hole;
-import dev.cistern.pool.engine.Port;
+import dev.cistern.pool.backing.Hole;
+import dev.cistern.pool.engine.TierAccess;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
@@ -42,8 +42,8 @@ final class VictimSelector {
     catalog = tier.catalog;
   }
 
-  /// Returns one victim, if there is any. Unless `unitBytes` is 0, the rest of its [Port#unitOf]
-  /// comes with it.
+  /// Returns one victim, if there is any. Unless `unitBytes` is 0, the rest of its
+  /// [TierAccess#unitOf] comes with it.
   List<Replica> next(long wantedBytes, long unitBytes) {
     long startingRank = policy.startingRank(wantedBytes);
     return take(
@@ -104,10 +104,10 @@ final class VictimSelector {
       return runs.found();
     }
     for (Replica seed : List.copyOf(runs.offered())) {
-      long position = Port.positionOf(seed.buffer);
+      long position = TierAccess.positionOf(seed.buffer);
       long start = Math.min(position, position + seed.entry.byteSize - holeBytes);
       for (Replica near :
-          tier.neighbours.within(Port.blockOf(seed.buffer), start, position + holeBytes)) {
+          tier.neighbours.within(TierAccess.blockOf(seed.buffer), start, position + holeBytes)) {
         if (near.isEvictable() && isMovable(near) && runs.offer(near)) {
           return runs.found();
         }
@@ -130,7 +130,7 @@ final class VictimSelector {
 
   /// Returns nothing if some of the unit cannot go, or is too large to go for its sake.
   private List<Replica> unitOf(Replica seed, long holeBytes) {
-    Hole unit = Port.unitOf(seed.buffer, holeBytes);
+    Hole unit = TierAccess.unitOf(seed.buffer, holeBytes);
     if (unit == null) {
       return List.of(seed);
     }

@@ -38,7 +38,7 @@ final class LeakTest {
       String report = assertThrows(IllegalStateException.class, task::close).getMessage();
       assertThat(report)
           .contains("Sampled: task/weights 200 B in 2 buffers", "LeakTest.loadWeights(")
-          .doesNotContain("outsider", "pool.engine.");
+          .doesNotContain("outsider", "pool.engine.", "pool.diagnostics.");
       assertThat(Instant.parse(report.replaceAll("(?s).*allocated at (\\S+).*", "$1")))
           .isBetween(start, Instant.now());
       leaked.subList(1, 3).forEach(MemoryBuffer::close);

@@ -1,5 +1,15 @@
 package dev.cistern.pool.engine;
 
+import dev.cistern.pool.diagnostics.RefusalReport;
+import dev.cistern.pool.limit.BargingGuard;
+import dev.cistern.pool.limit.BargingTicket;
+import dev.cistern.pool.limit.Constraint;
+import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.pool.reclaim.Appeal;
+import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Urgency;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -9,21 +19,21 @@ public final class Budgeting {
   private Budgeting() {}
 
   /// Charges a budget for memory that no pool holds, and returns what ends the charge.
-  public static Runnable reserve(Ledger budget, String holder, long byteSize) {
+  public static Runnable reserve(LimitNode budget, String holder, long byteSize) {
     Shortage hopeless = budget.hopelessFor(byteSize);
     if (hopeless != null) {
-      throw Refusal.ofReservation(budget, byteSize, hopeless, null);
+      throw RefusalReport.ofReservation(budget, byteSize, hopeless, null);
     }
     List<Constraint> levels = new ArrayList<>();
-    for (Ledger level = budget; level != null; level = level.parent) {
+    for (LimitNode level = budget; level != null; level = level.parent) {
       levels.add(level);
     }
-    List<Latecomers> passed = budget.line.passedUnder(levels);
-    Shortage barrier = Overtaking.barrier(passed, byteSize, budget.name());
+    List<BargingGuard> passed = budget.line.passedUnder(levels);
+    Shortage barrier = BargingTicket.barrier(passed, byteSize, budget.name());
     if (barrier != null) {
-      throw Refusal.ofReservation(budget, byteSize, barrier, null);
+      throw RefusalReport.ofReservation(budget, byteSize, barrier, null);
     }
-    Ledger leaf = new Ledger(holder, Long.MAX_VALUE, budget);
+    LimitNode leaf = new LimitNode(holder, Long.MAX_VALUE, budget);
     Result result;
     try {
       result = insist(byteSize, () -> leaf.withRelief(() -> leaf.charge(byteSize)));
@@ -34,10 +44,10 @@ public final class Budgeting {
       throw fault;
     }
     if (result.shortage() != null) {
-      throw Refusal.ofReservation(budget, byteSize, result.shortage(), result.obstacle());
+      throw RefusalReport.ofReservation(budget, byteSize, result.shortage(), result.obstacle());
     }
     leaf.join(null);
-    Overtaking overtaking = new Overtaking(passed, byteSize);
+    BargingTicket overtaking = new BargingTicket(passed, byteSize);
     return () -> {
       leaf.cancel();
       overtaking.end();
@@ -46,7 +56,7 @@ public final class Budgeting {
   }
 
   /// Sets a limit, and frees what can be freed until it is met. What cannot is no error.
-  public static void setLimit(Ledger budget, long limitBytes) {
+  public static void setLimit(LimitNode budget, long limitBytes) {
     budget.setLimit(limitBytes);
     insist(0, () -> budget.withRelief(budget::overdraft));
   }

@@ -3,6 +3,29 @@ package dev.cistern.pool.engine;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Figures;
+import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.EmptyBuffers;
+import dev.cistern.pool.buffer.PendingFrees;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.buffer.Queues;
+import dev.cistern.pool.diagnostics.AllocationTracker;
+import dev.cistern.pool.diagnostics.Diagnostics;
+import dev.cistern.pool.diagnostics.RefusalInjector;
+import dev.cistern.pool.jfr.Recorder;
+import dev.cistern.pool.layout.DedicatedLayout;
+import dev.cistern.pool.layout.GuardedLayout;
+import dev.cistern.pool.layout.Layout;
+import dev.cistern.pool.layout.LayoutFactory;
+import dev.cistern.pool.layout.SlabCensus;
+import dev.cistern.pool.layout.SlabLayout;
+import dev.cistern.pool.layout.SlabState;
+import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.Quota;
+import dev.cistern.pool.limit.WaitQueue;
+import dev.cistern.pool.reclaim.Placer;
+import dev.cistern.pool.reclaim.Reclaimers;
+import dev.cistern.pool.reclaim.Scavenger;
 import dev.cistern.spi.MemoryResource;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,51 +36,52 @@ import org.jspecify.annotations.Nullable;
 /// The accounting: `placed = live + pending`, and `held = placed + cached + padding`, where padding
 /// is all that rounding and partly used pages or blocks add.
 public final class Pool {
-  final Backend backend;
-  final Layout layout;
+  public final Upstream upstream;
+  public final Layout layout;
   final Layout dedicated;
-  final EmptyBuffers empties;
+  public final EmptyBuffers empties;
   final PendingFrees pending;
-  final Ladder ladder;
-  final Reclaimers reclaimers;
-  final Injection injection;
-  final Observer observer;
-  final @Nullable SlabState slabState;
+  public final Placer placer;
+  public final Reclaimers reclaimers;
+  final RefusalInjector injector;
+  public final AllocationTracker tracker;
+  public final @Nullable SlabState slabState;
 
   private final Layout unguarded;
-  private final Upkeep upkeep;
-  private final WaitingLine line;
+  private final Scavenger scavenger;
+  private final WaitQueue line;
   private final PoolAllocator root;
 
   /// `idleNanos` is `Long.MAX_VALUE` if memory goes back only on request. `slabStateMemory` is only
   /// for a preallocated pool.
   public Pool(
       MemoryResource resource,
-      Ledger ledger,
-      Scheme scheme,
+      LimitNode limit,
+      LayoutFactory factory,
       long idleNanos,
       boolean preallocate,
       @Nullable MemoryResource slabStateMemory,
       Diagnostics diagnostics) {
-    backend = new Backend(resource, ledger, scheme.blockRules);
-    slabState = preallocate ? Preallocation.take(backend, scheme, slabStateMemory) : null;
-    line = ledger.line;
-    unguarded = scheme.layoutFor(this);
+    upstream = new Upstream(resource, limit, factory.blockRules);
+    slabState = preallocate ? Preallocation.take(upstream, factory, slabStateMemory) : null;
+    line = limit.line;
+    unguarded = factory.layoutFor(this);
     layout = guardedIf(diagnostics, unguarded);
     dedicated =
         preallocate || unguarded instanceof DedicatedLayout
             ? layout
             : guardedIf(diagnostics, new DedicatedLayout(this));
     empties = new EmptyBuffers(this);
-    pending = new PendingFrees(backend);
-    upkeep = new Upkeep(this, backend, layout, pending, preallocate ? Upkeep.NEVER : idleNanos);
-    ladder = new Ladder(backend, layout, pending, upkeep);
-    reclaimers = new Reclaimers(this, upkeep.growth);
-    injection = new Injection(ledger.name());
-    root = new PoolAllocator(this, new Account(ledger.name(), ledger.limitBytes(), null));
-    observer = new Observer(backend.recorder, root.account, diagnostics.sampleEvery());
-    ledger.join(upkeep);
-    Recorder.enrol(this);
+    pending = new PendingFrees(upstream);
+    scavenger =
+        new Scavenger(this, upstream, layout, pending, preallocate ? Scavenger.NEVER : idleNanos);
+    placer = new Placer(upstream, layout, pending, scavenger);
+    reclaimers = new Reclaimers(this, scavenger.growth);
+    injector = new RefusalInjector(limit.name());
+    root = new PoolAllocator(this, new Quota(limit.name(), limit.limitBytes(), null));
+    tracker = new AllocationTracker(upstream.recorder, root.quota, diagnostics.sampleEvery());
+    limit.join(scavenger);
+    Recorder.register(this);
   }
 
   public PoolAllocator root() {
@@ -67,10 +91,8 @@ public final class Pool {
   /// The root allocator's fast path. It need not ask whether the pool is closed or overdrawn,
   /// because caches are then suspended.
   public MemoryBuffer allocate(long byteSize) {
-    Handle handle = isWatched() ? null : layout.takeQuickly(byteSize);
-    return observer
-        .allocated(handle != null ? handle : root.takeSlowly(byteSize, 1), 1)
-        .published();
+    PooledBuffer buffer = isWatched() ? null : layout.takeQuickly(byteSize);
+    return tracker.allocated(buffer != null ? buffer : root.takeSlowly(byteSize, 1), 1).published();
   }
 
   /// Returns how each superblock is used, or null if the strategy is not slabs.
@@ -86,65 +108,65 @@ public final class Pool {
 
   public long trim() {
     root.requireOpen();
-    return upkeep.trim(Long.MAX_VALUE);
+    return scavenger.trim(Long.MAX_VALUE);
   }
 
   public void injectRefusal(long nth) {
     root.requireOpen();
-    injection.arm(nth);
+    injector.arm(nth);
   }
 
   /// Tells whether requests must be looked at one by one, and so may not take the fast path.
   boolean isWatched() {
-    return line.isAnyWaitingForMemory() || injection.isArmed();
+    return line.isAnyWaitingForMemory() || injector.isArmed();
   }
 
-  void giveBack(long wantedBytes) {
-    upkeep.trim(wantedBytes);
+  public void giveBack(long wantedBytes) {
+    scavenger.trim(wantedBytes);
   }
 
   /// Returns this pool, and each that it is stacked on.
-  List<Pool> withThoseBelow() {
+  public List<Pool> withThoseBelow() {
     List<Pool> pools = new ArrayList<>(List.of(this));
-    while (pools.getLast().backend.resource instanceof PoolResource stacked) {
+    while (pools.getLast().upstream.resource instanceof PoolResource stacked) {
       pools.add(stacked.pool);
     }
     return pools;
   }
 
-  void afterFree() {
-    if (upkeep.isShedding()) {
-      upkeep.settle();
+  public void afterFree() {
+    if (scavenger.isShedding()) {
+      scavenger.settle();
     }
     line.wake();
   }
 
-  void freeInOrder(Handle handle, Queues queues) {
+  public void freeInOrder(PooledBuffer buffer, Queues queues) {
     try {
-      pending.add(handle, queues);
+      pending.add(buffer, queues);
     } finally {
       afterFree();
     }
   }
 
-  /// Undoes the placing and charging of a handle that was never given out, and wakes nobody.
-  void withdraw(Handle handle) {
-    handle.refund();
+  /// Undoes the placing and charging of a buffer that was never given out, and wakes nobody.
+  void withdraw(PooledBuffer buffer) {
+    buffer.refund();
     // Device memory may have come from a closed buffer that its queue is still using.
-    if (handle.queues != null && handle.byteSize() > 0 && !backend.isHostAccessible) {
-      pending.add(handle, handle.queues);
+    if (buffer.queues != null && buffer.byteSize() > 0 && !upstream.isHostAccessible) {
+      pending.add(buffer, buffer.queues);
     } else {
-      handle.home.takeBack(handle);
+      buffer.origin.takeBack(buffer);
     }
-    if (upkeep.isShedding()) {
-      upkeep.settle();
+    if (scavenger.isShedding()) {
+      scavenger.settle();
     }
   }
 
   /// Waits for the queues of closed buffers, and gives back all that is not live.
   void close() {
-    Recorder.dismiss(this);
-    upkeep.close();
+    Recorder.unregister(this);
+    scavenger.close();
     try {
       pending.awaitAll();
     } finally {
@@ -156,31 +178,31 @@ public final class Pool {
     return request.isDedicated() ? dedicated : layout;
   }
 
-  Tally live(Account account) {
-    return account.isRoot() ? placed().minus(pending.tally()) : account.live();
+  public ByteCount live(Quota quota) {
+    return quota.isRoot() ? placed().minus(pending.total()) : quota.live();
   }
 
   private Layout guardedIf(Diagnostics diagnostics, Layout plain) {
     return diagnostics.isDebugging() ? new GuardedLayout(this, plain) : plain;
   }
 
-  private Tally placed() {
-    Tally placed = layout.placed().plus(empties.placed());
+  private ByteCount placed() {
+    ByteCount placed = layout.placed().plus(empties.placed());
     return dedicated.equals(layout) ? placed : placed.plus(dedicated.placed());
   }
 
-  Figures figures(Account account) {
-    Tally live = live(account);
-    long heldBytes = backend.heldBytes();
+  public Figures figures(Quota quota) {
+    ByteCount live = live(quota);
+    long heldBytes = upstream.heldBytes();
     return new Figures(
         live.bytes(),
         live.buffers(),
-        account.limitBytes(),
+        quota.limitBytes(),
         heldBytes,
-        Math.max(heldBytes, backend.peakHeldBytes()),
+        Math.max(heldBytes, upstream.peakHeldBytes()),
         layout.cachedBytes(),
-        pending.tally().bytes(),
+        pending.total().bytes(),
         layout.pageBytes(),
-        backend.calls());
+        upstream.calls());
   }
 }

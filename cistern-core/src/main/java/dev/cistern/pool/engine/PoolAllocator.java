@@ -6,7 +6,28 @@ import dev.cistern.MemoryBuffers;
 import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.Results;
+import dev.cistern.pool.buffer.BufferList;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.buffer.Queues;
+import dev.cistern.pool.buffer.Transfers;
+import dev.cistern.pool.layout.Layout;
+import dev.cistern.pool.limit.BargingGuard;
+import dev.cistern.pool.limit.BargingTicket;
+import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.Constraint;
+import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.ParentGrant;
+import dev.cistern.pool.limit.Quota;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.pool.limit.TopOwners;
+import dev.cistern.pool.reclaim.Effort;
+import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Reclaimers;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.TimedRequest;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Reclaimer;
 import java.lang.foreign.Arena;
@@ -17,7 +38,7 @@ import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/// A way into a pool: an account, and perhaps a queue.
+/// A way into a pool: a quota, and perhaps a queue.
 ///
 /// A buffer is placed first and charged to its quotas second. The other order would let a request
 /// that the pool then refuses take, for a while, the quota of one that fits.
@@ -25,21 +46,21 @@ public final class PoolAllocator implements Allocator {
   private static final int SITES_IN_A_LEAK = 5;
   private static final int SITES_IN_A_DUMP = 100;
 
-  final Pool pool;
-  final Account account;
+  public final Pool pool;
+  public final Quota quota;
   private final @Nullable Queues queues;
 
-  /// Only a view has this: it is closed by itself, and its account stays open.
+  /// Only a view has this: it is closed by itself, and its quota stays open.
   private final @Nullable AtomicBoolean viewClosed;
 
-  PoolAllocator(Pool pool, Account account) {
-    this(pool, account, null, null);
+  PoolAllocator(Pool pool, Quota quota) {
+    this(pool, quota, null, null);
   }
 
   private PoolAllocator(
-      Pool pool, Account account, @Nullable Queues queues, @Nullable AtomicBoolean viewClosed) {
+      Pool pool, Quota quota, @Nullable Queues queues, @Nullable AtomicBoolean viewClosed) {
     this.pool = pool;
-    this.account = account;
+    this.quota = quota;
     this.queues = queues;
     this.viewClosed = viewClosed;
   }
@@ -51,15 +72,15 @@ public final class PoolAllocator implements Allocator {
 
   @Override
   public MemoryBuffer allocate(Request request) {
-    Handle handle;
+    PooledBuffer buffer;
     if (request.isDedicated() || request.owner().isPresent()) {
-      handle = newHandle(request.byteSize());
-      Shortage shortage = admit(handle, request, Effort.FENCES);
-      handle = shortage == null ? handle : reclaimFor(request, shortage);
+      buffer = newBuffer(request.byteSize());
+      Shortage shortage = admit(buffer, request, Effort.FENCES);
+      buffer = shortage == null ? buffer : reclaimFor(request, shortage);
     } else {
-      handle = take(request.byteSize(), request.byteAlignment());
+      buffer = take(request.byteSize(), request.byteAlignment());
     }
-    return finish(handle, request);
+    return finish(buffer, request);
   }
 
   @Override
@@ -71,21 +92,21 @@ public final class PoolAllocator implements Allocator {
   public MemoryBuffers allocateAll(List<Request> requests, Duration timeout)
       throws InterruptedException {
     Objects.requireNonNull(timeout);
-    Admission admission = new Admission(this, requests, Urgency.IN_TURN);
+    BatchAllocation admission = new BatchAllocation(this, requests, Urgency.IN_TURN);
     requireOpen();
-    Denial injected = admission.injected();
+    Refusal injected = admission.injected();
     if (injected != null) {
       throw injected.exception();
     }
     new TimedRequest(this, admission, admission::attempt).await(timeout);
-    return new Handles(admission.finish());
+    return new BufferList(admission.finish());
   }
 
   @Override
   public @Nullable MemoryBuffer tryAllocate(long byteSize) {
-    Handle handle = takeQuickly(byteSize);
-    return handle != null
-        ? pool.observer.allocated(handle, 1).published()
+    PooledBuffer buffer = takeQuickly(byteSize);
+    return buffer != null
+        ? pool.tracker.allocated(buffer, 1).published()
         : trySlowly(Request.of(byteSize));
   }
 
@@ -94,15 +115,15 @@ public final class PoolAllocator implements Allocator {
     boolean isPlain =
         !request.isDedicated()
             && request.owner().isEmpty()
-            && request.byteAlignment() <= pool.backend.defaultAlignment;
-    Handle handle = isPlain ? takeQuickly(request.byteSize()) : null;
-    return handle != null ? finish(handle, request) : trySlowly(request);
+            && request.byteAlignment() <= pool.upstream.defaultAlignment;
+    PooledBuffer buffer = isPlain ? takeQuickly(request.byteSize()) : null;
+    return buffer != null ? finish(buffer, request) : trySlowly(request);
   }
 
   @Override
   public Arena arena() {
     requireOpen();
-    pool.backend.requireHostAccess();
+    pool.upstream.requireHostAccess();
     return new PoolArena(this);
   }
 
@@ -111,137 +132,140 @@ public final class PoolAllocator implements Allocator {
     Objects.requireNonNull(name);
     Bytes.requireNonNegative(limitBytes, "The limit");
     requireOpen();
-    return new PoolAllocator(pool, account.child(name, limitBytes), queues, null);
+    return new PoolAllocator(pool, quota.child(name, limitBytes), queues, null);
   }
 
   @Override
   public Allocator on(DeviceQueue queue) {
     Objects.requireNonNull(queue);
     requireOpen();
-    return new PoolAllocator(pool, account, Queues.on(queue), new AtomicBoolean());
+    return new PoolAllocator(pool, quota, Queues.on(queue), new AtomicBoolean());
   }
 
   @Override
   public void addReclaimer(Reclaimer reclaimer) {
     Objects.requireNonNull(reclaimer);
     requireOpen();
-    pool.reclaimers.add(account, reclaimer);
-    account.wakeFirstWaiters();
+    pool.reclaimers.add(quota, reclaimer);
+    quota.wakeFirstWaiters();
   }
 
   @Override
   public void removeReclaimer(Reclaimer reclaimer) {
-    pool.reclaimers.remove(account, Objects.requireNonNull(reclaimer));
+    pool.reclaimers.remove(quota, Objects.requireNonNull(reclaimer));
   }
 
   @Override
   public Stats stats() {
-    return Results.make(Stats.class, pool.figures(account));
+    return Results.make(Stats.class, pool.figures(quota));
   }
 
   @Override
   public String dump() {
     return "%s: %s%s%s"
         .formatted(
-            account,
+            quota,
             stats(),
-            Holders.lines(account, pool.live(account)),
-            pool.observer.samples.describe(account, SITES_IN_A_DUMP));
+            TopOwners.lines(quota, pool.live(quota)),
+            pool.tracker.samples.describe(quota, SITES_IN_A_DUMP));
   }
 
   @Override
   public void close() {
     if (viewClosed == null) {
-      account.close();
-      pool.reclaimers.removeWithin(account);
+      quota.close();
+      pool.reclaimers.removeWithin(quota);
     } else if (viewClosed.getAndSet(true)) {
-      throw new IllegalStateException("This view of the " + account + " is already closed.");
+      throw new IllegalStateException("This view of the " + quota + " is already closed.");
     } else {
       Objects.requireNonNull(queues).retire();
-      account.wakeWaiters();
+      quota.wakeWaiters();
     }
     if (queues != null && queues.own() != null) {
       pool.pending.collect(queues.own());
     }
     if (viewClosed == null) {
       // A queue that fails must not hide a leak.
-      Each.<Runnable>despiteFaults(List.of(this::closePool, this::reportLeaks), Runnable::run);
+      Cleanup.<Runnable>forEach(List.of(this::closePool, this::reportLeaks), Runnable::run);
     }
   }
 
   @Override
   public String toString() {
-    return queues == null ? account.toString() : account + " on " + queues.own();
+    return queues == null ? quota.toString() : quota + " on " + queues.own();
   }
 
-  void requireOpen() {
-    account.requireOpen();
+  public void requireOpen() {
+    quota.requireOpen();
     if (viewClosed != null && viewClosed.get()) {
-      throw new IllegalStateException("This view of the " + account + " is closed.");
+      throw new IllegalStateException("This view of the " + quota + " is closed.");
     }
   }
 
-  Handle takeObserved(long byteSize, long byteAlignment) {
-    return pool.observer.allocated(take(byteSize, byteAlignment), byteAlignment);
+  PooledBuffer takeObserved(long byteSize, long byteAlignment) {
+    return pool.tracker.allocated(take(byteSize, byteAlignment), byteAlignment);
   }
 
-  /// Returns a placed and charged handle, or throws the refusal.
-  private Handle take(long byteSize, long byteAlignment) {
-    Handle handle = byteAlignment <= pool.backend.defaultAlignment ? takeQuickly(byteSize) : null;
-    return handle != null ? handle : takeSlowly(byteSize, byteAlignment);
+  /// Returns a placed and charged buffer, or throws the refusal.
+  private PooledBuffer take(long byteSize, long byteAlignment) {
+    PooledBuffer buffer =
+        byteAlignment <= pool.upstream.defaultAlignment ? takeQuickly(byteSize) : null;
+    return buffer != null ? buffer : takeSlowly(byteSize, byteAlignment);
   }
 
-  Handle takeSlowly(long byteSize, long byteAlignment) {
-    Handle handle = newHandle(byteSize);
-    Shortage shortage = admit(handle, byteAlignment, pool.layout, null, Effort.FENCES);
+  PooledBuffer takeSlowly(long byteSize, long byteAlignment) {
+    PooledBuffer buffer = newBuffer(byteSize);
+    Shortage shortage = admit(buffer, byteAlignment, pool.layout, null, Effort.FENCES);
     return shortage == null
-        ? handle
+        ? buffer
         : reclaimFor(Request.of(byteSize).aligned(byteAlignment), shortage);
   }
 
-  Handle newHandle(long byteSize) {
-    Handle handle = new Handle(Bytes.requireNonNegative(byteSize, "The size"), pool.empties);
-    bind(handle);
-    return handle;
+  PooledBuffer newBuffer(long byteSize) {
+    PooledBuffer buffer =
+        new PooledBuffer(Bytes.requireNonNegative(byteSize, "The size"), pool.empties);
+    bind(buffer);
+    return buffer;
   }
 
-  /// Places and charges a new handle as `request` asks, all but the zeroing. It evicts nothing.
-  @Nullable Shortage admit(Handle handle, Request request, Effort effort) {
+  /// Places and charges a new buffer as `request` asks, all but the zeroing. It evicts nothing.
+  @Nullable Shortage admit(PooledBuffer buffer, Request request, Effort effort) {
     String owner = request.owner().orElse(null);
-    return admit(handle, request.byteAlignment(), pool.layoutFor(request), owner, effort);
+    return admit(buffer, request.byteAlignment(), pool.layoutFor(request), owner, effort);
   }
 
-  /// Places a new handle, unless a quota plainly has no room for it.
-  @Nullable Shortage place(Handle handle, long byteAlignment, Layout in, Effort effort) {
+  /// Places a new buffer, unless a quota plainly has no room for it.
+  @Nullable Shortage place(PooledBuffer buffer, long byteAlignment, Layout in, Effort effort) {
     requireOpen();
-    Shortage shortage = account.shortageFor(handle.byteSize());
+    Shortage shortage = quota.shortageFor(buffer.byteSize());
     if (shortage != null) {
       return shortage;
     }
-    if (handle.byteSize() == 0) {
-      pool.empties.place(handle);
+    if (buffer.byteSize() == 0) {
+      pool.empties.place(buffer);
       return null;
     }
-    return pool.ladder.place(
-        handle, Math.max(byteAlignment, pool.backend.defaultAlignment), in, effort);
+    return pool.placer.place(
+        buffer, Math.max(byteAlignment, pool.upstream.defaultAlignment), in, effort);
   }
 
-  /// Charges a placed handle. Unless this returns null, the caller withdraws it.
-  @Nullable Shortage charge(Handle handle, @Nullable String owner, List<Latecomers> passed) {
-    Shortage shortage = account.charge(handle);
-    account.requireOpen();
+  /// Charges a placed buffer. Unless this returns null, the caller withdraws it.
+  @Nullable Shortage charge(
+      PooledBuffer buffer, @Nullable String owner, List<BargingGuard> passed) {
+    Shortage shortage = quota.charge(buffer);
+    quota.requireOpen();
     if (shortage == null && owner != null) {
-      account.attribute(handle, owner);
+      quota.attribute(buffer, owner);
     }
     if (shortage == null && !passed.isEmpty()) {
-      new Overtaking(passed, handle.byteSize()).endWith(handle, account);
+      new BargingTicket(passed, buffer.byteSize()).endWith(buffer, quota);
     }
     return shortage;
   }
 
-  /// Makes a handle close as one of this allocator does.
-  void bind(Handle handle) {
-    handle.queues = queues;
+  /// Makes a buffer close as one of this allocator does.
+  void bind(PooledBuffer buffer) {
+    buffer.queues = queues;
   }
 
   @Nullable DeviceQueue queue() {
@@ -250,111 +274,111 @@ public final class PoolAllocator implements Allocator {
 
   /// Returns all that a request here can run short of. A preallocated pool asks nothing more of its
   /// budgets.
-  List<Constraint> constraints() {
+  public List<Constraint> constraints() {
     List<Constraint> constraints = new ArrayList<>();
-    for (Account quota = account; quota.parent != null; quota = quota.parent) {
-      constraints.add(quota);
+    for (Quota level = quota; level.parent != null; level = level.parent) {
+      constraints.add(level);
     }
-    for (Ledger limit = pool.backend.ledger;
+    for (LimitNode limit = pool.upstream.limit;
         limit != null;
-        limit = pool.backend.isFixed() ? null : limit.parent) {
+        limit = pool.upstream.isPreallocated() ? null : limit.parent) {
       constraints.add(limit);
     }
-    constraints.add(pool.backend);
+    constraints.add(pool.upstream);
     return constraints;
   }
 
   /// Returns a count for each waiter whom a request without a deadline would pass.
-  List<Latecomers> waitersAhead() {
-    return isAwaited() ? pool.backend.ledger.line.passedUnder(constraints()) : List.of();
+  List<BargingGuard> waitersAhead() {
+    return isAwaited() ? pool.upstream.limit.line.passedUnder(constraints()) : List.of();
   }
 
   boolean isAwaited() {
-    return pool.backend.ledger.line.isAnyWaitingForMemory() || account.isAwaited();
+    return pool.upstream.limit.line.isAnyWaitingForMemory() || quota.isAwaited();
   }
 
   private @Nullable Shortage admit(
-      Handle handle, long byteAlignment, Layout in, @Nullable String owner, Effort effort) {
+      PooledBuffer buffer, long byteAlignment, Layout in, @Nullable String owner, Effort effort) {
     requireOpen();
-    List<Latecomers> passed = waitersAhead();
-    Shortage shortage = pool.injection.count();
+    List<BargingGuard> passed = waitersAhead();
+    Shortage shortage = pool.injector.count();
     if (shortage == null) {
-      shortage = Overtaking.barrier(passed, handle.byteSize(), account.name());
+      shortage = BargingTicket.barrier(passed, buffer.byteSize(), quota.name());
     }
     if (shortage == null) {
-      shortage = place(handle, byteAlignment, in, effort);
+      shortage = place(buffer, byteAlignment, in, effort);
     }
-    return shortage != null ? shortage : chargeOrWithdraw(handle, owner, passed);
+    return shortage != null ? shortage : chargeOrWithdraw(buffer, owner, passed);
   }
 
   private void closePool() {
-    if (account.isRoot()) {
+    if (quota.isRoot()) {
       pool.close();
     }
   }
 
   private void reportLeaks() {
-    Tally live = pool.live(account);
+    ByteCount live = pool.live(quota);
     if (live.buffers() > 0) {
       throw new IllegalStateException(
-          Holders.leakReport(account, live)
-              + pool.observer.samples.describe(account, SITES_IN_A_LEAK));
+          TopOwners.leakReport(quota, live)
+              + pool.tracker.samples.describe(quota, SITES_IN_A_LEAK));
     }
   }
 
   private @Nullable MemoryBuffer trySlowly(Request request) {
-    Handle handle = newHandle(request.byteSize());
-    Shortage shortage = admit(handle, request, Effort.OTHER_POOLS);
-    if (shortage != null && Credit.couldEase(shortage)) {
-      return new Admission(this, List.of(request), Urgency.BACKGROUND).onCredit(shortage);
+    PooledBuffer buffer = newBuffer(request.byteSize());
+    Shortage shortage = admit(buffer, request, Effort.OTHER_POOLS);
+    if (shortage != null && ParentGrant.couldEase(shortage)) {
+      return new BatchAllocation(this, List.of(request), Urgency.BACKGROUND).onCredit(shortage);
     }
-    return shortage == null ? finish(handle, request) : null;
+    return shortage == null ? finish(buffer, request) : null;
   }
 
-  private Handle finish(Handle handle, Request request) {
-    pool.observer.allocated(handle, request.byteAlignment());
+  private PooledBuffer finish(PooledBuffer buffer, Request request) {
+    pool.tracker.allocated(buffer, request.byteAlignment());
     if (request.isZeroed()) {
       try {
-        Transfers.zero(handle);
+        Transfers.zero(buffer);
       } catch (RuntimeException | Error fault) {
-        handle.freeMemory();
+        buffer.freeMemory();
         throw fault;
       }
     }
-    return handle.published();
+    return buffer.published();
   }
 
-  private @Nullable Handle takeQuickly(long byteSize) {
-    if (queues != null || pool.isWatched() || account.isAwaited()) {
+  private @Nullable PooledBuffer takeQuickly(long byteSize) {
+    if (queues != null || pool.isWatched() || quota.isAwaited()) {
       return null;
     }
-    Handle handle = pool.layout.takeQuickly(byteSize);
-    return handle == null || chargeOrWithdraw(handle, null, List.of()) == null ? handle : null;
+    PooledBuffer buffer = pool.layout.takeQuickly(byteSize);
+    return buffer == null || chargeOrWithdraw(buffer, null, List.of()) == null ? buffer : null;
   }
 
   private @Nullable Shortage chargeOrWithdraw(
-      Handle handle, @Nullable String owner, List<Latecomers> passed) {
+      PooledBuffer buffer, @Nullable String owner, List<BargingGuard> passed) {
     boolean charged = false;
     try {
-      Shortage shortage = charge(handle, owner, passed);
+      Shortage shortage = charge(buffer, owner, passed);
       charged = shortage == null;
       return shortage;
     } finally {
       if (!charged) {
-        pool.withdraw(handle);
+        pool.withdraw(buffer);
       }
     }
   }
 
-  /// Returns a handle for a request that the pool alone had no room for, or throws the refusal.
-  private Handle reclaimFor(Request request, Shortage shortage) {
+  /// Returns a buffer for a request that the pool alone had no room for, or throws the refusal.
+  private PooledBuffer reclaimFor(Request request, Shortage shortage) {
     if (shortage.isFinal()
-        || !(Credit.couldEase(shortage) || Reclaimers.anyFor(shortage.in(), pool))) {
-      throw new Denial(this, request.byteSize(), shortage, null).exception();
+        || !(ParentGrant.couldEase(shortage) || Reclaimers.anyFor(shortage.in(), pool))) {
+      throw new Refusal(this, request.byteSize(), shortage, null).exception();
     }
-    Admission admission = new Admission(this, List.of(request), Urgency.NOW);
+    BatchAllocation admission = new BatchAllocation(this, List.of(request), Urgency.NOW);
     Errand errand = admission::attempt;
     errand.runNow();
-    return admission.handles().getFirst();
+    return admission.buffers().getFirst();
   }
 }

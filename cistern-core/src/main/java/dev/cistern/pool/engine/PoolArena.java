@@ -1,6 +1,9 @@
 package dev.cistern.pool.engine;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.buffer.Mapping;
+import dev.cistern.pool.buffer.PooledBuffer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -17,9 +20,9 @@ final class PoolArena implements Arena {
   private final Thread owner = Thread.currentThread();
 
   /// Many arenas serve one segment, and so need no list.
-  private @Nullable Handle first;
+  private @Nullable PooledBuffer first;
 
-  private @Nullable ArrayList<Handle> later;
+  private @Nullable ArrayList<PooledBuffer> later;
 
   PoolArena(PoolAllocator allocator) {
     this.allocator = allocator;
@@ -34,14 +37,14 @@ final class PoolArena implements Arena {
       later = later != null ? later : new ArrayList<>();
       later.ensureCapacity(later.size() + 1);
     }
-    Handle handle = allocator.takeObserved(byteSize, byteAlignment);
-    long address = open(handle);
+    PooledBuffer buffer = allocator.takeObserved(byteSize, byteAlignment);
+    long address = open(buffer);
     if (later == null) {
-      first = handle;
+      first = buffer;
     } else {
-      later.add(handle);
+      later.add(buffer);
     }
-    return Mapping.checked(handle, address, confined).fill((byte) 0);
+    return Mapping.checked(buffer, address, confined).fill((byte) 0);
   }
 
   @Override
@@ -62,27 +65,27 @@ final class PoolArena implements Arena {
     }
   }
 
-  private static long open(Handle handle) {
+  private static long open(PooledBuffer buffer) {
     try {
-      return Mapping.open(handle);
+      return Mapping.open(buffer);
     } catch (RuntimeException | Error fault) {
-      handle.freeMemory();
+      buffer.freeMemory();
       throw fault;
     }
   }
 
-  private static void free(Handle handle) {
+  private static void free(PooledBuffer buffer) {
     try {
-      Mapping.close(handle);
+      Mapping.close(buffer);
     } finally {
-      handle.freeMemory();
+      buffer.freeMemory();
     }
   }
 
   private void freeAll() {
     try {
       if (later != null) {
-        Each.despiteFaults(later, PoolArena::free);
+        Cleanup.forEach(later, PoolArena::free);
       }
     } finally {
       if (first != null) {

@@ -2,6 +2,8 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.reclaim.Effort;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
@@ -13,9 +15,9 @@ public final class PoolResource implements MemoryResource {
   private static final String OWNER = "stacked pools";
 
   /// A byte of a block of a resource.
-  record Spot(MemoryResource resource, Block block, long offset) {}
+  public record Spot(MemoryResource resource, Block block, long offset) {}
 
-  private record Part(Handle buffer) implements Block {
+  private record Part(PooledBuffer buffer) implements Block {
     @Override
     public long byteSize() {
       return buffer.byteSize();
@@ -27,33 +29,33 @@ public final class PoolResource implements MemoryResource {
     }
   }
 
-  final Pool pool;
+  public final Pool pool;
   private final MemoryResource below;
 
   public PoolResource(Pool pool) {
     this.pool = pool;
-    below = pool.backend.resource;
+    below = pool.upstream.resource;
   }
 
   /// Returns the block of the lowest pool's resource that a block lies in.
-  static Block bottomOf(Block block) {
+  public static Block bottomOf(Block block) {
     return block instanceof Part part ? bottomOf(part.buffer().poolBlock()) : block;
   }
 
   /// Tells whether a block is a buffer of a lower pool, and so starts at that buffer's position.
-  static boolean isPart(Block block) {
+  public static boolean isPart(Block block) {
     return block instanceof Part;
   }
 
   /// Follows a spot down through any stacked pools, to the resource that really has it.
-  static Spot bottomOf(MemoryResource resource, Block block, long offset) {
+  public static Spot bottomOf(MemoryResource resource, Block block, long offset) {
     if (resource instanceof PoolResource stacked) {
       if (!isPart(block)) {
         return bottomOf(stacked.below, block, offset);
       }
-      Handle buffer = stacked.bufferOf(block);
+      PooledBuffer buffer = stacked.bufferOf(block);
       Block lower = buffer.poolBlock();
-      long start = buffer.position - stacked.pool.backend.startOf(lower);
+      long start = buffer.position - stacked.pool.upstream.startOf(lower);
       return bottomOf(stacked.below, lower, start + offset);
     }
     return new Spot(resource, block, offset);
@@ -62,18 +64,18 @@ public final class PoolResource implements MemoryResource {
   @Override
   public @Nullable Block allocate(long byteSize, long byteAlignment) {
     Request request = Request.of(byteSize).aligned(byteAlignment).ownedBy(OWNER);
-    Part part = new Part(pool.root().newHandle(byteSize));
+    Part part = new Part(pool.root().newBuffer(byteSize));
     // The upper pool may be serving a request that must not wait.
     if (pool.root().admit(part.buffer(), request, Effort.OTHER_POOLS) != null) {
       return null;
     }
-    pool.observer.lent(part.buffer(), byteAlignment);
+    pool.tracker.pinned(part.buffer(), byteAlignment);
     return part;
   }
 
   @Override
   public void free(Block block) {
-    Handle buffer = bufferOf(block);
+    PooledBuffer buffer = bufferOf(block);
     // If the close fails, this pool has the buffer all the same, and the caller's retry is idle.
     if (buffer.isOpen()) {
       buffer.close();
@@ -102,12 +104,12 @@ public final class PoolResource implements MemoryResource {
 
   @Override
   public long capacityBytes() {
-    return pool.backend.ceilingBytes();
+    return pool.upstream.ceilingBytes();
   }
 
   @Override
   public long largestBlockBytes() {
-    return pool.backend.blockRules.mostBytes();
+    return pool.upstream.blockRules.maxBytes();
   }
 
   @Override
@@ -163,10 +165,10 @@ public final class PoolResource implements MemoryResource {
 
   @Override
   public String toString() {
-    return "the pool " + pool.backend.ledger.name();
+    return "the pool " + pool.upstream.limit.name();
   }
 
-  private Handle bufferOf(Block block) {
+  private PooledBuffer bufferOf(Block block) {
     if (block instanceof Part part && part.buffer().pool().equals(pool)) {
       return part.buffer();
     }

@@ -1,7 +1,19 @@
 package dev.cistern.pool.engine;
 
+import dev.cistern.internal.Cleanup;
 import dev.cistern.placement.SharedSlabWords;
 import dev.cistern.placement.SlabGeometry;
+import dev.cistern.pool.backing.BlockRules;
+import dev.cistern.pool.backing.BlockSizes;
+import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.diagnostics.RefusalReport;
+import dev.cistern.pool.layout.LayoutFactory;
+import dev.cistern.pool.layout.SlabLayout;
+import dev.cistern.pool.layout.SlabState;
+import dev.cistern.pool.limit.ParentGrant;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import java.lang.foreign.MemorySegment;
@@ -18,34 +30,34 @@ final class Preallocation {
   private static final long MIN_PAGE_BYTES = 4096;
 
   private static final VarHandle BYTE = ValueLayout.JAVA_BYTE.varHandle();
-  private final Backend backend;
-  private final List<Backend.Grant> blocks = new ArrayList<>();
+  private final Upstream upstream;
+  private final List<Upstream.Grant> blocks = new ArrayList<>();
 
-  private Preallocation(Backend backend) {
-    this.backend = backend;
+  private Preallocation(Upstream upstream) {
+    this.upstream = upstream;
   }
 
   /// Leaves the backend fixed with its blocks, or throws and holds nothing. Returns the slabs'
   /// state, if there is memory to share it in.
   static @Nullable SlabState take(
-      Backend backend, Scheme scheme, @Nullable MemoryResource stateMemory) {
-    SlabGeometry shape = scheme.shapeOn(backend);
-    if (stateMemory != null && (shape == null || !backend.hasAddresses)) {
+      Upstream upstream, LayoutFactory factory, @Nullable MemoryResource stateMemory) {
+    SlabGeometry shape = factory.shapeOn(upstream);
+    if (stateMemory != null && (shape == null || !upstream.hasAddresses)) {
       throw new IllegalStateException(
           "shareSlabs() needs Strategy.slabs, on a resource that has addresses.");
     }
-    if (stateMemory != null && !backend.isHostAccessible && !stateMemory.isDeviceAccessible()) {
+    if (stateMemory != null && !upstream.isHostAccessible && !stateMemory.isDeviceAccessible()) {
       throw new IllegalStateException(
           "The device that uses %s cannot reach a state in %s: use managed memory."
-              .formatted(backend.resource, stateMemory));
+              .formatted(upstream.resource, stateMemory));
     }
-    if (scheme.equals(Scheme.PASS_THROUGH)) {
+    if (factory.equals(LayoutFactory.PASS_THROUGH)) {
       throw new IllegalStateException("passThrough() keeps no memory, so it cannot preallocate.");
     }
-    if (shape == null && backend.ledger.limitBytes() == Long.MAX_VALUE) {
+    if (shape == null && upstream.limit.limitBytes() == Long.MAX_VALUE) {
       throw new IllegalStateException("preallocate() takes the pool's whole limit: set a limit.");
     }
-    Preallocation preallocation = new Preallocation(backend);
+    Preallocation preallocation = new Preallocation(upstream);
     try {
       if (shape == null) {
         preallocation.takeBlocks();
@@ -56,12 +68,12 @@ final class Preallocation {
         preallocation.takeSuperblocks(shape);
       }
     } catch (RuntimeException | Error fault) {
-      Each.despiteFaults(preallocation.blocks, backend::free);
+      Cleanup.forEach(preallocation.blocks, upstream::free);
       throw fault;
     }
     SlabState state =
-        stateMemory == null ? null : new SlabState(backend, preallocation.blocks.removeFirst());
-    backend.fix(List.copyOf(preallocation.blocks));
+        stateMemory == null ? null : new SlabState(upstream, preallocation.blocks.removeFirst());
+    upstream.markPreallocated(List.copyOf(preallocation.blocks));
     return state;
   }
 
@@ -70,22 +82,20 @@ final class Preallocation {
   }
 
   private void takeBlocks() {
-    BlockSizes sizes = new BlockSizes(backend);
-    BlockRules rules = backend.blockRules;
+    BlockSizes sizes = new BlockSizes(upstream);
+    BlockRules rules = upstream.blockRules;
     long blockBytes;
     do {
-      blockBytes = largestThatFits(sizes::roundDown, backend.defaultAlignment);
-      if (blockBytes >= rules.leastBlockFor(1)) {
-        takeBlock(blockBytes, backend.defaultAlignment);
+      blockBytes = largestThatFits(sizes::roundDown, upstream.defaultAlignment);
+      if (blockBytes >= rules.minBlockFor(1)) {
+        takeBlock(blockBytes, upstream.defaultAlignment);
       }
-    } while (blockBytes > 0
-        && blockBytes == rules.mostBytes()
-        && blocks.size() < rules.mostBlocks());
+    } while (blockBytes > 0 && blockBytes == rules.maxBytes() && blocks.size() < rules.maxBlocks());
   }
 
   /// Superblocks lie side by side in one block, so that a block's address follows from its number.
   private void takeSuperblocks(SlabGeometry shape) {
-    long alignment = SlabLayout.superblockAlignment(backend, shape);
+    long alignment = SlabLayout.superblockAlignment(upstream, shape);
     long blockBytes =
         largestThatFits(
             bytes -> Math.min(bytes, shape.capacityBytes()) & -shape.superblockBytes(), alignment);
@@ -95,12 +105,12 @@ final class Preallocation {
 
   /// Bisects, because only the resource knows what a block of a given size costs.
   private long largestThatFits(LongUnaryOperator roundDown, long byteAlignment) {
-    long roomBytes = backend.ledger.limitBytes() - backend.heldBytes();
+    long roomBytes = upstream.limit.limitBytes() - upstream.heldBytes();
     long fits = 0;
-    long tooLarge = Math.min(roomBytes, Backend.LARGEST_REQUEST_BYTES) + 1;
+    long tooLarge = Math.min(roomBytes, Upstream.LARGEST_REQUEST_BYTES) + 1;
     while (tooLarge - fits > 1) {
       long middle = (fits + tooLarge) / 2;
-      if (backend.footprintBytes(middle, byteAlignment) <= roomBytes) {
+      if (upstream.footprintBytes(middle, byteAlignment) <= roomBytes) {
         fits = middle;
       } else {
         tooLarge = middle;
@@ -110,8 +120,8 @@ final class Preallocation {
   }
 
   private void takeBlock(long byteSize, long byteAlignment) {
-    takeFrom(backend.resource, byteSize, byteAlignment);
-    if (backend.isHostAccessible) {
+    takeFrom(upstream.resource, byteSize, byteAlignment);
+    if (upstream.isHostAccessible) {
       touch(blocks.getLast().block(), byteSize);
     }
   }
@@ -120,7 +130,7 @@ final class Preallocation {
   /// its owner's data. Only a write does that: a read may be served by the kernel's shared page of
   /// zeroes. Memory that only a device can touch is resident from its allocation.
   private void touch(Block block, long byteSize) {
-    long address = backend.resource.map(block, 0, byteSize);
+    long address = upstream.resource.map(block, 0, byteSize);
     try {
       MemorySegment bytes = MemorySegment.ofAddress(address).reinterpret(byteSize);
       for (long offset = 0; offset < byteSize; offset += MIN_PAGE_BYTES) {
@@ -128,7 +138,7 @@ final class Preallocation {
       }
       rewrite(bytes, byteSize - 1);
     } finally {
-      backend.resource.unmap(block, 0, byteSize);
+      upstream.resource.unmap(block, 0, byteSize);
     }
   }
 
@@ -138,17 +148,18 @@ final class Preallocation {
   }
 
   private void takeFrom(MemoryResource source, long byteSize, long byteAlignment) {
-    long footprintBytes = Backend.footprintBytes(source, byteSize, byteAlignment);
-    Shortage shortage = backend.hopelessFor(backend.heldBytes() + footprintBytes);
+    long footprintBytes = Upstream.footprintBytes(source, byteSize, byteAlignment);
+    Shortage shortage = upstream.hopelessFor(upstream.heldBytes() + footprintBytes);
     if (shortage == null) {
       Claim.Attempt attempt =
           () ->
-              backend.ledger.withRelief(
-                  () -> backend.allocate(source, byteSize, byteAlignment, blocks::add));
-      shortage = Credit.borrowOrCancel(attempt.make(), attempt, Urgency.NOW);
+              upstream.limit.withRelief(
+                  () -> upstream.allocate(source, byteSize, byteAlignment, blocks::add));
+      shortage = ParentGrant.borrowOrCancel(attempt.make(), attempt, Urgency.NOW);
     }
     if (shortage != null) {
-      throw Refusal.ofPreallocation(backend.ledger, backend.heldBytes() + byteSize, shortage);
+      throw RefusalReport.ofPreallocation(
+          upstream.limit, upstream.heldBytes() + byteSize, shortage);
     }
   }
 }

@@ -1,4 +1,4 @@
-/// The one pool: handles, caches, accounts, stream order and the failure ladder. Not exported.
+/// The one pool: buffers, caches, quotas, stream order and the failure ladder. Not exported.
 ///
 /// It joins the placement algorithms to any resource, and knows no particular backend.
 ///

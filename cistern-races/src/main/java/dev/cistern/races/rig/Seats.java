@@ -11,7 +11,7 @@ import java.util.Arrays;
 final class Seats {
   private static final Field POOL = field("dev.cistern.pool.MemoryPool", "pool");
   private static final Field LAYOUT = field("dev.cistern.pool.engine.Pool", "layout");
-  private static final Field SEATS = field("dev.cistern.pool.engine.AutoLayout", "seats");
+  private static final Field SEATS = field("dev.cistern.pool.layout.AutoLayout", "slots");
 
   private Seats() {}
 

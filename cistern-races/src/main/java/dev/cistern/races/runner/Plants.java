@@ -25,10 +25,10 @@ import java.util.List;
 /// listed here against a race that it must catch.
 final class Plants {
   private static final String SUPERBLOCKS = "placement/Superblocks.java";
-  private static final String SPIN_LOCKED = "pool/engine/SpinLocked.java";
-  private static final String STRIPE = "pool/engine/Stripe.java";
-  private static final String HANDLE = "pool/engine/Handle.java";
-  private static final String ACCOUNT = "pool/engine/Account.java";
+  private static final String SPIN_LOCKED = "pool/layout/SpinLocked.java";
+  private static final String STRIPE = "pool/layout/Stripe.java";
+  private static final String BUFFER = "pool/buffer/PooledBuffer.java";
+  private static final String QUOTA = "pool/limit/Quota.java";
   private static final String POOL_ALLOCATOR = "pool/engine/PoolAllocator.java";
 
   private Plants() {}
@@ -116,8 +116,8 @@ final class Plants {
             STRIPE,
             List.of(
                 new Edit(
-                    "closeSole(Handle handle) { lock(VISITING);", "closeSole(Handle handle) {"),
-                new Edit("unlock(); } handle.refund();", "} handle.refund();")),
+                    "closeSole(PooledBuffer buffer) { lock(OTHER_USE);", "closeSole(PooledBuffer buffer) {"),
+                new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,
                 OneOfTwoClosesOfACachedBufferSucceeds.class)),
@@ -125,7 +125,7 @@ final class Plants {
             "drain-without-the-lock",
             STRIPE,
             List.of(
-                new Edit("drain(boolean suspend) { lock(VISITING);", "drain(boolean suspend) {"),
+                new Edit("drain(boolean suspend) { lock(OTHER_USE);", "drain(boolean suspend) {"),
                 new Edit("forgetRows(); } } finally { unlock();", "forgetRows(); } } finally {")),
             List.of(ACloseAndATrimKeepTheBalance.class, ATrimNeverFreesWhatIsBeingAllocated.class)),
         new Plant(
@@ -133,12 +133,12 @@ final class Plants {
             STRIPE,
             List.of(
                 new Edit(
-                    "shareSole(Handle handle) { lock(VISITING);", "shareSole(Handle handle) {"),
+                    "shareSole(PooledBuffer buffer) { lock(OTHER_USE);", "shareSole(PooledBuffer buffer) {"),
                 new Edit("shareIfSole(); } finally { unlock();", "shareIfSole(); } finally {")),
             List.of(ARetainOfACachedBufferKeepsItOrThrows.class)),
         new Plant(
-            "handle-closed-by-a-write",
-            HANDLE,
+            "buffer-closed-by-a-write",
+            BUFFER,
             List.of(
                 new Edit(
                     "int before = (int) STATE.getAndBitwiseAnd(this, ~OPEN);",
@@ -151,7 +151,7 @@ final class Plants {
                 AnOwnerAndItsLastSliceFreeOnce.class)),
         new Plant(
             "reference-added-blindly",
-            HANDLE,
+            BUFFER,
             List.of(
                 new Edit(
                     "STATE.weakCompareAndSet(owner, seen, seen + REFERENCE)",
@@ -161,7 +161,7 @@ final class Plants {
                 ARetainOfAClosingSliceKeepsItOrThrows.class)),
         new Plant(
             "reference-dropped-by-a-write",
-            HANDLE,
+            BUFFER,
             List.of(
                 new Edit(
                     "if ((int) STATE.getAndAdd(this, -REFERENCE) == REFERENCE) {",
@@ -173,7 +173,7 @@ final class Plants {
             List.of(TheLastTwoSlicesFreeOnce.class)),
         new Plant(
             "quota-charged-by-a-write",
-            ACCOUNT,
+            QUOTA,
             List.of(
                 new Edit(
                     "} while (!PACKED.weakCompareAndSet(this, seen, seen + ONE_BUFFER + byteSize));",
@@ -187,10 +187,10 @@ final class Plants {
             POOL_ALLOCATOR,
             List.of(
                 new Edit(
-                    "Handle handle = pool.layout.takeQuickly(byteSize);",
-                    "account.requireOpen(); Handle handle = pool.layout.takeQuickly(byteSize);"),
+                    "PooledBuffer buffer = pool.layout.takeQuickly(byteSize);",
+                    "quota.requireOpen(); PooledBuffer buffer = pool.layout.takeQuickly(byteSize);"),
                 new Edit(
-                    "account.charge(handle); account.requireOpen();", "account.charge(handle);")),
+                    "quota.charge(buffer); quota.requireOpen();", "quota.charge(buffer);")),
             List.of(AChildsCloseRefusesOrReportsAnAllocation.class)));
   }
 }

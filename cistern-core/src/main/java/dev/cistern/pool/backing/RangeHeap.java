@@ -1,0 +1,61 @@
+package dev.cistern.pool.backing;
+
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.spi.Block;
+import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
+
+/// Held memory, and the ranges cut from it. A range is known by a token.
+///
+/// A heap's own monitor is the placement lock. The caller holds it for the methods that take a
+/// token or return one. The rest take it themselves, and let go of it to call the backend.
+public interface RangeHeap {
+  /// No range has this token.
+  int NO_ROOM = 0;
+
+  /// Cuts a range from memory that is already held, or returns [#NO_ROOM].
+  int takeHeld(long byteSize, long byteAlignment);
+
+  void give(int token);
+
+  /// Frees the part of a range past its first `byteSize` bytes.
+  void shrink(int token, long byteSize);
+
+  /// See [dev.cistern.placement.Placement#split].
+  int split(int token, long byteSize);
+
+  long positionOf(int token);
+
+  long byteSizeOf(int token);
+
+  Block blockOf(int token);
+
+  /// See [TierAccess#holeOf].
+  default @Nullable Hole holeOf(int token) {
+    return null;
+  }
+
+  /// See [TierAccess#unitOf].
+  @Nullable Hole unitOf(int token, long holeBytes);
+
+  /// Takes enough from the backend that [#takeHeld] will succeed, unless another thread is first.
+  /// Under the growth lock.
+  @Nullable Shortage grow(long byteSize, long byteAlignment, LongPredicate makeRoom);
+
+  /// See [Layout#roundedBytes].
+  long roundedBytes(long byteSize);
+
+  /// See [Layout#minHeldBytes].
+  long minHeldBytes(long roundedBytes, long byteAlignment);
+
+  /// Returns the bytes that [#release] could give back.
+  long idleBytes();
+
+  long pageBytes();
+
+  /// See [Layout#release].
+  boolean release(long wantedBytes);
+
+  /// See [Layout#tick].
+  void tick();
+}

@@ -1,0 +1,75 @@
+package dev.cistern.pool.buffer;
+
+import dev.cistern.internal.Cleanup;
+import dev.cistern.spi.DeviceQueue;
+import dev.cistern.spi.Fence;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.ReentrantLock;
+
+/// A fence on each of some queues, and something to do once, when all are reached.
+///
+/// One thread at a time uses the fences, so none is closed while another waits on it. A queue that
+/// throws when asked for its fence is asked again by the next call.
+final class Fences {
+  private final ReentrantLock inUse = new ReentrantLock();
+  private final List<DeviceQueue> queues;
+  private final List<Fence> recorded;
+  private volatile boolean allRecorded;
+  private boolean done;
+
+  Fences(List<DeviceQueue> queues) {
+    this.queues = queues;
+    recorded = new ArrayList<>(queues.size());
+  }
+
+  /// Returns once every queue has been asked for its fence. It never waits behind [#awaitThen].
+  void record() {
+    if (!allRecorded) {
+      synchronized (recorded) {
+        while (recorded.size() < queues.size()) {
+          recorded.add(queues.get(recorded.size()).fence());
+        }
+        allRecorded = true;
+      }
+    }
+  }
+
+  /// Returns false if a fence is not reached, or if another thread is seeing to them.
+  boolean ifReached(Runnable action) {
+    record();
+    if (inUse.isHeldByCurrentThread() || !inUse.tryLock()) {
+      return false;
+    }
+    try {
+      if (!done && recorded.stream().allMatch(Fence::isReached)) {
+        finish(action);
+      }
+      return done;
+    } finally {
+      inUse.unlock();
+    }
+  }
+
+  void awaitThen(Runnable action) {
+    record();
+    inUse.lock();
+    try {
+      if (!done) {
+        recorded.forEach(Fence::await);
+        finish(action);
+      }
+    } finally {
+      inUse.unlock();
+    }
+  }
+
+  private void finish(Runnable action) {
+    done = true;
+    try {
+      action.run();
+    } finally {
+      Cleanup.forEach(recorded, Fence::close);
+    }
+  }
+}

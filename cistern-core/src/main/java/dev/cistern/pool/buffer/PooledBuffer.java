@@ -1,0 +1,443 @@
+package dev.cistern.pool.buffer;
+
+import dev.cistern.Lease;
+import dev.cistern.MemoryBuffer;
+import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Fields;
+import dev.cistern.pool.diagnostics.AllocationTracker;
+import dev.cistern.pool.engine.Pool;
+import dev.cistern.pool.engine.PoolResource;
+import dev.cistern.pool.layout.Stripe;
+import dev.cistern.pool.limit.Charge;
+import dev.cistern.spi.Block;
+import dev.cistern.spi.DeviceQueue;
+import dev.cistern.spi.MemoryResource;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/// The one kind of buffer. It is all that an allocation puts on the Java heap, so it has no field
+/// that it can do without.
+///
+/// The buffer that an allocator returns is the *owner*. A slice is a buffer whose origin is the
+/// owner. The owner's `state` is [#OPEN] while it is itself open, plus [#REFERENCE] for each slice,
+/// lease and running copy. Whoever brings that to 0 frees the memory, and it never leaves 0.
+///
+/// Most buffers never have a second reference, and closing one that came from a stripe takes that
+/// stripe's lock in any case. So such a buffer starts as [#SOLE], a state that is left only under
+/// that lock, which saves its close an atomic step.
+public final class PooledBuffer extends Origin implements MemoryBuffer {
+  /// Where blocks count from if they have no addresses. Being negative, it lets [#hasAddress()]
+  /// pass real addresses without asking the resource.
+  public static final long NO_ADDRESS = Long.MIN_VALUE;
+
+  private static final int OPEN = 1;
+  private static final int REFERENCE = 2;
+  private static final int SOLE = -1;
+  private static final VarHandle STATE = Fields.of(MethodHandles.lookup(), "state", int.class);
+  private static final VarHandle QUEUES = Fields.of(MethodHandles.lookup(), "queues", Queues.class);
+
+  private final long byteSize;
+
+  private int state;
+
+  // These are set before the buffer is given out, and never after.
+  public Origin origin;
+  public long position;
+  public int token;
+  public @Nullable Charge charge;
+
+  /// Changed only by one who holds a reference, so the last to close sees every change.
+  public @Nullable Queues queues;
+
+  /// `origin` may be a guess, which whoever places the buffer corrects.
+  public PooledBuffer(long byteSize, Origin origin) {
+    this(byteSize, origin, OPEN);
+  }
+
+  private PooledBuffer(long byteSize, Origin origin, int state) {
+    this.byteSize = byteSize;
+    this.origin = origin;
+    this.state = state;
+  }
+
+  /// Returns a buffer whose origin will be a stripe, and which is on no queue.
+  public static PooledBuffer sole(long byteSize, Stripe stripe) {
+    return new PooledBuffer(byteSize, stripe, SOLE);
+  }
+
+  /// Closes this buffer if it is still sole. The caller holds its stripe's lock.
+  public boolean closeIfSole() {
+    return leaveSole(0);
+  }
+
+  /// Adds a reference if this buffer is still sole. The caller holds its stripe's lock.
+  public boolean shareIfSole() {
+    return leaveSole(OPEN + REFERENCE);
+  }
+
+  /// Has a buffer that is not given out yet close by way of [#freeMemory()].
+  public void disableSoleClose() {
+    boolean _ = leaveSole(OPEN);
+  }
+
+  public void placeAt(Origin origin, long position, int token) {
+    this.origin = origin;
+    this.position = position;
+    this.token = token;
+  }
+
+  /// Returns this buffer, now safe to pass to another thread even through a data race.
+  public PooledBuffer published() {
+    VarHandle.storeStoreFence();
+    return this;
+  }
+
+  @Override
+  public long byteSize() {
+    return byteSize;
+  }
+
+  @Override
+  public boolean isOpen() {
+    return ((int) STATE.getAcquire(this) & OPEN) != 0;
+  }
+
+  @Override
+  public MemoryBuffer slice(long offset, long byteSize) {
+    requireOpen();
+    Objects.checkFromIndexSize(offset, byteSize, this.byteSize);
+    PooledBuffer slice = new PooledBuffer(byteSize, owner());
+    slice.position = position + offset;
+    addReference();
+    return slice.published();
+  }
+
+  @Override
+  public MemoryBuffer retain() {
+    return slice(0, byteSize);
+  }
+
+  @Override
+  @SuppressWarnings("MustBeClosedChecker") // The lease closes it.
+  public Lease lease() {
+    requireHostAccess();
+    return new SegmentLease(this, Arena.ofConfined());
+  }
+
+  @Override
+  @SuppressWarnings("MustBeClosedChecker") // The lease closes it.
+  public Lease sharedLease() {
+    requireHostAccess();
+    return new SegmentLease(this, Arena.ofShared());
+  }
+
+  @Override
+  public void usedOn(DeviceQueue queue) {
+    Objects.requireNonNull(queue);
+    PooledBuffer owner = addReference();
+    try {
+      owner.addQueue(queue);
+    } finally {
+      owner.dropReference();
+    }
+  }
+
+  @Override
+  public void fill(byte value) {
+    Transfers.fill(this, value, null);
+  }
+
+  @Override
+  public void copyFrom(MemorySegment source) {
+    Transfers.upload(source, this, null);
+  }
+
+  @Override
+  public void copyTo(MemorySegment target) {
+    Transfers.download(this, target, null);
+  }
+
+  @Override
+  public void copyTo(MemoryBuffer target) {
+    Transfers.copy(this, (PooledBuffer) target, null);
+  }
+
+  @Override
+  public void fill(byte value, DeviceQueue queue) {
+    Transfers.fill(this, value, Objects.requireNonNull(queue));
+  }
+
+  @Override
+  public void copyFrom(MemorySegment source, DeviceQueue queue) {
+    Transfers.upload(source, this, Objects.requireNonNull(queue));
+  }
+
+  @Override
+  public void copyTo(MemorySegment target, DeviceQueue queue) {
+    Transfers.download(this, target, Objects.requireNonNull(queue));
+  }
+
+  @Override
+  public void copyTo(MemoryBuffer target, DeviceQueue queue) {
+    Transfers.copy(this, (PooledBuffer) target, Objects.requireNonNull(queue));
+  }
+
+  @Override
+  public MemoryResource resource() {
+    requireOpen();
+    return pool().upstream.resource;
+  }
+
+  @Override
+  public Block block() {
+    PooledBuffer owner = addReference();
+    try {
+      return hasAddress() ? poolBlock() : PoolResource.bottomOf(poolBlock());
+    } finally {
+      owner.dropReference();
+    }
+  }
+
+  @Override
+  public long reservedBytes() {
+    PooledBuffer owner = addReference();
+    try {
+      return owner.origin.reservedBytesOf(owner);
+    } finally {
+      owner.dropReference();
+    }
+  }
+
+  @Override
+  public boolean isOwner() {
+    requireOpen();
+    return isAllocation();
+  }
+
+  @Override
+  public boolean isDedicated() {
+    requireOpen();
+    return owner().origin.isOwnBlock();
+  }
+
+  @Override
+  public long offset() {
+    requireOpen();
+    if (!hasAddress()) {
+      return position - NO_ADDRESS;
+    }
+    return owner().byteSize == 0 ? 0 : position - pool().upstream.startOf(block());
+  }
+
+  @Override
+  public long address() {
+    requireOpen();
+    if (!hasAddress()) {
+      throw new UnsupportedOperationException(
+          "There are no addresses in " + resource() + ": use block() and offset().");
+    }
+    return position;
+  }
+
+  @Override
+  public MemorySegment unsafeSegment() {
+    requireHostAccess();
+    if (!hasAddress()) {
+      throw new UnsupportedOperationException(
+          "The host reaches " + resource() + " only while it is mapped: use lease().");
+    }
+    MemorySegment segment = MemorySegment.ofAddress(position).reinterpret(byteSize);
+    return isReadOnly() ? segment.asReadOnly() : segment;
+  }
+
+  @Override
+  public void close() {
+    if (state == SOLE && ((Stripe) origin).closeSole(this)) {
+      return;
+    }
+    int before = (int) STATE.getAndBitwiseAnd(this, ~OPEN);
+    if (before == OPEN) {
+      freeMemory();
+    } else if ((before & OPEN) == 0) {
+      throw closed();
+    }
+  }
+
+  @Override
+  public void closeEagerly() {
+    long reservedBytes = reservedBytes();
+    boolean goesBackAnyway = isDedicated();
+    close();
+    if (!goesBackAnyway && (int) STATE.getAcquire(owner()) == 0) {
+      pool().giveBack(reservedBytes);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return (isOpen() ? "buffer of " : "closed buffer of ") + Bytes.format(byteSize);
+  }
+
+  /// For an owner to which the caller holds a reference.
+  void addQueue(DeviceQueue queue) {
+    Queues seen;
+    do {
+      seen = (Queues) QUEUES.getAcquire(this);
+    } while (!QUEUES.compareAndSet(this, seen, Queues.with(seen, queue)));
+  }
+
+  /// For a buffer that is not sole, and to which the caller holds a reference.
+  void closeIfOpen() {
+    int _ = (int) STATE.getAndBitwiseAnd(this, ~OPEN);
+  }
+
+  public void requireSoleOwner() {
+    if (!isOwner()) {
+      throw new IllegalArgumentException(
+          "This is a slice, a retain or a leased buffer. Pass the one that was allocated.");
+    }
+    if ((int) STATE.getAcquire(this) > OPEN) {
+      throw shared();
+    }
+  }
+
+  /// Closes this buffer, which must be the one reference to its memory, and returns a new owner.
+  public PooledBuffer transferOwnership() {
+    requireSoleOwner();
+    PooledBuffer successor = new PooledBuffer(byteSize, origin);
+    addReference();
+    if (!STATE.compareAndSet(this, OPEN + REFERENCE, 0)) {
+      dropReference();
+      throw isOpen() ? shared() : closed();
+    }
+    successor.placeAt(origin, position, token);
+    successor.charge = charge;
+    successor.queues = queues;
+    return successor;
+  }
+
+  /// Returns the block that this buffer's own pool was given. The caller holds a reference.
+  public Block poolBlock() {
+    PooledBuffer owner = owner();
+    return owner.origin.blockOf(owner);
+  }
+
+  public boolean hasAddress() {
+    return position >= 0 || pool().upstream.hasAddresses;
+  }
+
+  boolean isReadOnly() {
+    return owner().origin instanceof PinnedOrigin loan && loan.isReadOnly;
+  }
+
+  /// Keeps the memory in place until the returned owner is told to [#dropReference()].
+  PooledBuffer addReference() {
+    if (state == SOLE && ((Stripe) origin).shareSole(this)) {
+      return this;
+    }
+    PooledBuffer owner = owner();
+    while (true) {
+      int seen = (int) STATE.getAcquire(owner);
+      // A slice that is being closed right now may already have let its owner go.
+      if (!isOpen() || seen == 0) {
+        throw closed();
+      }
+      if (seen > Integer.MAX_VALUE - REFERENCE) {
+        throw new IllegalStateException("This buffer has 2^30 open slices and leases: close some.");
+      }
+      if (STATE.weakCompareAndSet(owner, seen, seen + REFERENCE)) {
+        return owner;
+      }
+    }
+  }
+
+  void dropReference() {
+    if ((int) STATE.getAndAdd(this, -REFERENCE) == REFERENCE) {
+      freeMemory();
+    }
+  }
+
+  /// Frees the memory of a buffer that has no reference left, or that was never given out.
+  public void freeMemory() {
+    if (AllocationTracker.isToldOfFree(this) && isAllocation()) {
+      pool().tracker.freed(this);
+    }
+    refund();
+    if (queues == null || byteSize == 0) {
+      origin.free(this);
+    } else {
+      origin.freeInOrder(this, queues);
+    }
+  }
+
+  public void refund() {
+    if (charge != null) {
+      charge.refundBelow(null, byteSize);
+    }
+  }
+
+  public PooledBuffer owner() {
+    return origin instanceof PooledBuffer owner ? owner : this;
+  }
+
+  @Override
+  public Pool pool() {
+    return origin.pool();
+  }
+
+  @Override
+  public Block blockOf(PooledBuffer slice) {
+    return origin.blockOf(this);
+  }
+
+  @Override
+  public long reservedBytesOf(PooledBuffer slice) {
+    return origin.reservedBytesOf(this);
+  }
+
+  @Override
+  public void takeBack(PooledBuffer slice) {
+    dropReference();
+  }
+
+  @Override
+  public void free(PooledBuffer slice) {
+    dropReference();
+  }
+
+  private boolean isAllocation() {
+    return !(origin instanceof PooledBuffer || origin instanceof PinnedOrigin);
+  }
+
+  private boolean leaveSole(int next) {
+    if (state != SOLE) {
+      return false;
+    }
+    STATE.setRelease(this, next);
+    return true;
+  }
+
+  private void requireOpen() {
+    if (!isOpen()) {
+      throw closed();
+    }
+  }
+
+  private void requireHostAccess() {
+    requireOpen();
+    pool().upstream.requireHostAccess();
+  }
+
+  private static IllegalStateException shared() {
+    return new IllegalStateException("This buffer has open slices, retains or leases: close them.");
+  }
+
+  private IllegalStateException closed() {
+    return new IllegalStateException(
+        "This buffer of " + Bytes.format(byteSize) + " is already closed.");
+  }
+}

@@ -1,0 +1,84 @@
+package dev.cistern.pool.buffer;
+
+import dev.cistern.spi.DeviceQueue;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/// The queues whose work may touch a buffer: the one it was allocated on, and the others. Equal
+/// when the queues are.
+public final class Queues {
+  private final @Nullable DeviceQueue own;
+  private final List<DeviceQueue> others;
+
+  /// What recordings call the own queue; 0 if there is none.
+  public final long ownId;
+
+  private final int hash;
+  private final boolean ownRunsInOrder;
+  private volatile boolean retired;
+
+  private Queues(@Nullable DeviceQueue own, List<DeviceQueue> others) {
+    this.own = own;
+    this.others = others;
+    ownRunsInOrder = own != null && own.runsInOrder();
+    ownId = own == null ? 0 : Integer.toUnsignedLong(own.hashCode()) + 1;
+    hash = 31 * Objects.hashCode(own) + others.hashCode();
+  }
+
+  public static Queues on(DeviceQueue own) {
+    return new Queues(own, List.of());
+  }
+
+  static Queues with(@Nullable Queues known, DeviceQueue queue) {
+    if (known == null) {
+      return new Queues(null, List.of(queue));
+    }
+    if (known.all().contains(queue)) {
+      return known;
+    }
+    Stream<DeviceQueue> unfinished = known.others.stream().filter(other -> !other.isFinished());
+    return new Queues(known.own, Stream.concat(unfinished, Stream.of(queue)).toList());
+  }
+
+  public @Nullable DeviceQueue own() {
+    return own;
+  }
+
+  public List<DeviceQueue> all() {
+    return own == null ? others : Stream.concat(Stream.of(own), others.stream()).toList();
+  }
+
+  boolean isOnlyOwn() {
+    return others.isEmpty();
+  }
+
+  /// Tells whether later work on the own queue is sure to follow all that may touch the buffer.
+  boolean isOneOrder() {
+    return isOnlyOwn() && ownRunsInOrder;
+  }
+
+  /// Says that the view which these belong to has closed.
+  public void retire() {
+    retired = true;
+  }
+
+  /// A fence can be put off only while a view's close is still to come, and will record it before
+  /// the queue is destroyed.
+  boolean mayFenceLater() {
+    return isOnlyOwn() && !retired;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Queues that
+        && Objects.equals(own, that.own)
+        && others.equals(that.others);
+  }
+
+  @Override
+  public int hashCode() {
+    return hash;
+  }
+}

@@ -1,0 +1,61 @@
+package dev.cistern.pool.buffer;
+
+import dev.cistern.Lease;
+import dev.cistern.MemoryBuffer;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/// A reference to a buffer, and a segment whose arena ends before that reference does.
+///
+/// The arena owns no memory. It is there for the JDK's checks of thread and lifetime, and it alone
+/// decides whether a close succeeds.
+public final class SegmentLease implements Lease {
+  private final PooledBuffer buffer;
+  private final Arena arena;
+  private final MemorySegment segment;
+
+  SegmentLease(PooledBuffer buffer, Arena arena) {
+    this.buffer = buffer;
+    this.arena = arena;
+    PooledBuffer owner = buffer.addReference();
+    try {
+      segment = Mapping.checked(buffer, Mapping.open(buffer), arena);
+    } catch (RuntimeException | Error fault) {
+      owner.dropReference();
+      throw fault;
+    }
+  }
+
+  @Override
+  public MemorySegment segment() {
+    requireUsable(segment);
+    return buffer.isReadOnly() ? segment.asReadOnly() : segment;
+  }
+
+  @Override
+  public MemoryBuffer buffer() {
+    requireUsable(segment);
+    return buffer;
+  }
+
+  @Override
+  public void close() {
+    requireUsable(segment);
+    arena.close();
+    try {
+      Mapping.close(buffer);
+    } finally {
+      buffer.owner().dropReference();
+    }
+  }
+
+  static void requireUsable(MemorySegment segment) {
+    if (!segment.isAccessibleBy(Thread.currentThread())) {
+      throw new WrongThreadException(
+          "This lease belongs to the thread that took it. Take another, or use sharedLease().");
+    }
+    if (!segment.scope().isAlive()) {
+      throw new IllegalStateException("This lease is already closed.");
+    }
+  }
+}

@@ -1,0 +1,161 @@
+package dev.cistern.pool.jfr;
+
+import dev.cistern.MemoryExhaustedException;
+import dev.cistern.internal.Figures;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.engine.Pool;
+import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
+import jdk.jfr.FlightRecorder;
+import jdk.jfr.FlightRecorderListener;
+
+/// Writes one pool's [Events].
+///
+/// Until the JVM first records, asking an event whether it is enabled compiles to nothing.
+public final class Recorder {
+  private static final Events.Allocate ALLOCATIONS = new Events.Allocate();
+  private static final Events.Free FREES = new Events.Free();
+  private static final Events.Commit COMMITS = new Events.Commit();
+  private static final Events.Release RELEASES = new Events.Release();
+  private static final AtomicLong LAST_POOL_ID = new AtomicLong();
+  private static final AtomicLong LAST_SEQUENCE = new AtomicLong();
+  private static final Map<Pool, Boolean> OPEN_POOLS = new WeakHashMap<>();
+
+  static {
+    // Adding the periodic event outright would start the recorder in every program.
+    FlightRecorder.addListener(
+        new FlightRecorderListener() {
+          @Override
+          public void recorderInitialized(FlightRecorder recorder) {
+            FlightRecorder.addPeriodicEvent(Events.Statistics.class, Recorder::recordStatistics);
+          }
+        });
+  }
+
+  private final String name;
+  private final long id;
+
+  private Recorder(String name, long id) {
+    this.name = name;
+    this.id = id;
+  }
+
+  public static Recorder ofPool(String name) {
+    return new Recorder(name, LAST_POOL_ID.incrementAndGet());
+  }
+
+  /// For what has no pool, or none yet.
+  public static Recorder ofLimit(String name) {
+    return new Recorder(name, 0);
+  }
+
+  public static boolean recordsAllocations() {
+    return ALLOCATIONS.isEnabled();
+  }
+
+  public static boolean recordsFrees() {
+    return FREES.isEnabled();
+  }
+
+  public static void register(Pool pool) {
+    synchronized (OPEN_POOLS) {
+      OPEN_POOLS.put(pool, true);
+    }
+  }
+
+  public static void unregister(Pool pool) {
+    synchronized (OPEN_POOLS) {
+      OPEN_POOLS.remove(pool);
+    }
+  }
+
+  /// Returns the buffer's id, or 0 if nothing is recording.
+  public long allocated(PooledBuffer buffer, long byteAlignment, String owner) {
+    Events.Allocate event = new Events.Allocate();
+    if (!event.isEnabled()) {
+      return 0;
+    }
+    event.byteAlignment = byteAlignment;
+    event.address = buffer.hasAddress() ? buffer.position : 0;
+    return commit(event, buffer, owner);
+  }
+
+  /// To be called before the memory can be had again, which keeps the sequence true.
+  public void freed(PooledBuffer buffer, long bufferId, String owner) {
+    Events.Free event = new Events.Free();
+    event.buffer = bufferId;
+    commit(event, buffer, owner);
+  }
+
+  public void took(long byteSize, long heldBytes) {
+    if (COMMITS.isEnabled()) {
+      commit(Events.Commit::new, byteSize, heldBytes);
+    }
+  }
+
+  public void gaveBack(long byteSize, long heldBytes) {
+    if (RELEASES.isEnabled()) {
+      commit(Events.Release::new, byteSize, heldBytes);
+    }
+  }
+
+  /// Returns an event that has begun.
+  public static Events.Wait beginWait(long byteSize) {
+    Events.Wait event = new Events.Wait();
+    event.byteSize = byteSize;
+    event.begin();
+    return event;
+  }
+
+  public void endWait(Events.Wait event) {
+    event.commitFor(name, id);
+  }
+
+  public MemoryExhaustedException refused(MemoryExhaustedException refusal) {
+    Events.Refused event = new Events.Refused();
+    event.byteSize = refusal.requestedBytes();
+    event.reason = refusal.reason().name();
+    event.message = String.valueOf(refusal.getMessage());
+    event.commitFor(name, id);
+    return refusal;
+  }
+
+  private long commit(Events.OfBuffer event, PooledBuffer buffer, String owner) {
+    event.sequence = LAST_SEQUENCE.incrementAndGet();
+    event.byteSize = buffer.byteSize();
+    event.owner = owner;
+    event.queue = buffer.queues == null ? 0 : buffer.queues.ownId;
+    event.commitFor(name, id);
+    return event.sequence;
+  }
+
+  private void commit(Supplier<Events.OfHolding> kind, long byteSize, long heldBytes) {
+    try {
+      Events.OfHolding event = kind.get();
+      event.byteSize = byteSize;
+      event.heldBytes = heldBytes;
+      event.commitFor(name, id);
+    } catch (OutOfMemoryError _) {
+      // The caller is halfway through its quotas.
+    }
+  }
+
+  private static void recordStatistics() {
+    List<Pool> pools;
+    synchronized (OPEN_POOLS) {
+      pools = List.copyOf(OPEN_POOLS.keySet());
+    }
+    for (Pool pool : pools) {
+      Figures figures = pool.figures(pool.root().quota);
+      Events.Statistics event = new Events.Statistics();
+      event.liveBytes = figures.liveBytes();
+      event.heldBytes = figures.heldBytes();
+      event.liveBuffers = figures.liveBuffers();
+      event.limitBytes = figures.limitBytes();
+      event.commitFor(pool.upstream.recorder.name, pool.upstream.recorder.id);
+    }
+  }
+}

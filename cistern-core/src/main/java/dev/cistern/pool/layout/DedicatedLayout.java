@@ -1,0 +1,118 @@
+package dev.cistern.pool.layout;
+
+import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Origin;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.engine.Pool;
+import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.spi.Block;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
+
+/// Gives each buffer a block of its own, and keeps nothing.
+public final class DedicatedLayout implements Layout {
+  private final Pool pool;
+  private final AtomicLong placedBytes = new AtomicLong();
+  private final AtomicLong placedBuffers = new AtomicLong();
+
+  private final class OwnBlock extends Origin {
+    private final Upstream.Grant grant;
+
+    private OwnBlock(Upstream.Grant grant) {
+      this.grant = grant;
+    }
+
+    @Override
+    public Pool pool() {
+      return pool;
+    }
+
+    @Override
+    public Block blockOf(PooledBuffer buffer) {
+      return grant.block();
+    }
+
+    @Override
+    public long reservedBytesOf(PooledBuffer buffer) {
+      return grant.byteSize();
+    }
+
+    @Override
+    public boolean isOwnBlock() {
+      return true;
+    }
+
+    @Override
+    public void takeBack(PooledBuffer buffer) {
+      placedBytes.addAndGet(-buffer.byteSize());
+      placedBuffers.decrementAndGet();
+      pool.upstream.free(grant);
+    }
+  }
+
+  public DedicatedLayout(Pool pool) {
+    this.pool = pool;
+  }
+
+  @Override
+  public boolean takeHeld(PooledBuffer buffer, long byteAlignment) {
+    return false;
+  }
+
+  @Override
+  public @Nullable Shortage growAndTake(
+      PooledBuffer buffer, long byteAlignment, LongPredicate makeRoom) {
+    long blockBytes = roundedBytes(buffer.byteSize(), byteAlignment);
+    Shortage shortage;
+    do {
+      shortage = pool.upstream.allocate(blockBytes, byteAlignment, got -> place(buffer, got));
+    } while (shortage != null && makeRoom.test(shortage.missingBytes()));
+    return shortage;
+  }
+
+  @Override
+  public long roundedBytes(long byteSize, long byteAlignment) {
+    return pool.upstream.blockRules.toMultiple(byteSize);
+  }
+
+  @Override
+  public long minHeldBytes(long roundedBytes, long byteAlignment) {
+    return pool.upstream.footprintBytes(roundedBytes, byteAlignment);
+  }
+
+  @Override
+  public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
+    return pool.upstream.blockRules.against(largestBytes, roundedBytes, pool.upstream.resource);
+  }
+
+  @Override
+  public ByteCount placed() {
+    return new ByteCount(placedBytes.get(), placedBuffers.get());
+  }
+
+  @Override
+  public long cachedBytes() {
+    return 0;
+  }
+
+  @Override
+  public long pageBytes() {
+    return 1;
+  }
+
+  @Override
+  public boolean release(long wantedBytes) {
+    return false;
+  }
+
+  @Override
+  public void tick() {}
+
+  private void place(PooledBuffer buffer, Upstream.Grant grant) {
+    buffer.placeAt(new OwnBlock(grant), pool.upstream.startOf(grant.block()), 0);
+    placedBytes.addAndGet(buffer.byteSize());
+    placedBuffers.incrementAndGet();
+  }
+}

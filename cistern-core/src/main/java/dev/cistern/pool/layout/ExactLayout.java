@@ -1,0 +1,161 @@
+package dev.cistern.pool.layout;
+
+import dev.cistern.pool.backing.Hole;
+import dev.cistern.pool.backing.RangeHeap;
+import dev.cistern.pool.buffer.Origin;
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.engine.Pool;
+import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.spi.Block;
+import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
+
+/// Cuts each buffer from a heap, and gives it straight back. A buffer's token is its token.
+final class ExactLayout extends Origin implements Layout {
+  private final Pool pool;
+  private final RangeHeap heap;
+  private long placedBytes;
+  private long placedBuffers;
+
+  ExactLayout(Pool pool, RangeHeap heap) {
+    this.pool = pool;
+    this.heap = heap;
+  }
+
+  @Override
+  public boolean takeHeld(PooledBuffer buffer, long byteAlignment) {
+    synchronized (heap) {
+      int token = heap.takeHeld(buffer.byteSize(), byteAlignment);
+      if (token == RangeHeap.NO_ROOM) {
+        return false;
+      }
+      buffer.placeAt(this, heap.positionOf(token), token);
+      placedBytes += buffer.byteSize();
+      placedBuffers++;
+      return true;
+    }
+  }
+
+  @Override
+  public @Nullable Shortage growAndTake(
+      PooledBuffer buffer, long byteAlignment, LongPredicate makeRoom) {
+    while (!takeHeld(buffer, byteAlignment)) {
+      Shortage shortage = heap.grow(buffer.byteSize(), byteAlignment, makeRoom);
+      if (shortage != null) {
+        return takeHeld(buffer, byteAlignment) ? null : shortage;
+      }
+    }
+    return null;
+  }
+
+  @Override
+  public void takeBack(PooledBuffer buffer) {
+    synchronized (heap) {
+      heap.give(buffer.token);
+      placedBytes -= buffer.byteSize();
+      placedBuffers--;
+    }
+  }
+
+  @Override
+  public boolean refit(PooledBuffer closed, long byteSize) {
+    synchronized (heap) {
+      boolean fits = heap.byteSizeOf(closed.token) == heap.roundedBytes(byteSize);
+      placedBytes += fits ? byteSize - closed.byteSize() : 0;
+      return fits;
+    }
+  }
+
+  @Override
+  public @Nullable PooledBuffer carve(PooledBuffer closed, long byteSize) {
+    synchronized (heap) {
+      // Made first, so that a full Java heap cannot lose the range.
+      PooledBuffer rest =
+          new PooledBuffer(heap.byteSizeOf(closed.token) - heap.roundedBytes(byteSize), this);
+      int token = heap.split(closed.token, byteSize);
+      if (token == RangeHeap.NO_ROOM) {
+        return null;
+      }
+      rest.placeAt(this, heap.positionOf(token), token);
+      placedBytes += byteSize + rest.byteSize() - closed.byteSize();
+      placedBuffers++;
+      return rest;
+    }
+  }
+
+  @Override
+  public Block blockOf(PooledBuffer buffer) {
+    synchronized (heap) {
+      return heap.blockOf(buffer.token);
+    }
+  }
+
+  @Override
+  public long reservedBytesOf(PooledBuffer buffer) {
+    synchronized (heap) {
+      return heap.byteSizeOf(buffer.token);
+    }
+  }
+
+  @Override
+  public @Nullable Hole holeOf(PooledBuffer buffer) {
+    synchronized (heap) {
+      return heap.holeOf(buffer.token);
+    }
+  }
+
+  @Override
+  public @Nullable Hole unitOf(PooledBuffer buffer, long holeBytes) {
+    synchronized (heap) {
+      return heap.unitOf(buffer.token, holeBytes);
+    }
+  }
+
+  @Override
+  public Pool pool() {
+    return pool;
+  }
+
+  @Override
+  public long roundedBytes(long byteSize, long byteAlignment) {
+    return heap.roundedBytes(byteSize);
+  }
+
+  @Override
+  public long minHeldBytes(long roundedBytes, long byteAlignment) {
+    return heap.minHeldBytes(roundedBytes, byteAlignment);
+  }
+
+  @Override
+  public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
+    return pool.upstream.blockRules.against(largestBytes, roundedBytes, pool.upstream.resource);
+  }
+
+  @Override
+  public ByteCount placed() {
+    synchronized (heap) {
+      return new ByteCount(placedBytes, placedBuffers);
+    }
+  }
+
+  @Override
+  public long cachedBytes() {
+    return heap.idleBytes();
+  }
+
+  @Override
+  public long pageBytes() {
+    return heap.pageBytes();
+  }
+
+  @Override
+  public boolean release(long wantedBytes) {
+    return heap.release(wantedBytes);
+  }
+
+  @Override
+  public void tick() {
+    heap.tick();
+  }
+}

@@ -1,0 +1,63 @@
+package dev.cistern.pool.layout;
+
+import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.Shortage;
+import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
+
+/// Where a strategy puts buffers. This is all that strategies differ in.
+///
+/// Sizes are more than zero, and alignments at least the resource's default. The methods that take
+/// or count may be called at any time; the rest only under the growth lock.
+public interface Layout {
+  /// The fast path: returns a placed buffer at the default alignment, or null to be asked properly.
+  /// It may be given any size, and must return null while caches are suspended.
+  default @Nullable PooledBuffer takeQuickly(long byteSize) {
+    return null;
+  }
+
+  /// Places a buffer in memory that is already held, if it can.
+  boolean takeHeld(PooledBuffer buffer, long byteAlignment);
+
+  /// Places a buffer, taking more from the backend. When that has too little, `makeRoom` is told
+  /// how many bytes are missing, and answers whether to try again.
+  @Nullable Shortage growAndTake(PooledBuffer buffer, long byteAlignment, LongPredicate makeRoom);
+
+  /// Returns the least that is set aside for such a buffer.
+  long roundedBytes(long byteSize, long byteAlignment);
+
+  /// Returns the least that the pool would hold with buffers of `roundedBytes` in all.
+  long minHeldBytes(long roundedBytes, long byteAlignment);
+
+  /// Returns the strategy's own rule, if one forbids buffers that are `roundedBytes` in all, the
+  /// largest of them `largestBytes`.
+  default @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
+    return null;
+  }
+
+  /// Returns the buffers placed here and not yet taken back.
+  ByteCount placed();
+
+  /// Returns the bytes kept for reuse.
+  long cachedBytes();
+
+  long pageBytes();
+
+  /// Empties the caches, and keeps them empty until as many calls of [#resumeCaches()].
+  default void suspendCaches() {}
+
+  default void resumeCaches() {}
+
+  /// While caches are suspended, frees what rounding added to live buffers. Returns whether there
+  /// was any.
+  default boolean trimPadding() {
+    return false;
+  }
+
+  /// Gives back idle memory until `wantedBytes` have gone or none is left. Returns whether any did.
+  boolean release(long wantedBytes);
+
+  /// Gives back what has been idle at [Alarm#TICKS] calls in a row.
+  void tick();
+}

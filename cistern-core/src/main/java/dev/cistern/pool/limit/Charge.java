@@ -1,0 +1,16 @@
+package dev.cistern.pool.limit;
+
+import org.jspecify.annotations.Nullable;
+
+/// Who a buffer is counted against. Buffers of the root allocator that have no owner have none.
+public interface Charge {
+  /// Returns the quota of the allocator that the buffer came from.
+  Quota quota();
+
+  default @Nullable String owner() {
+    return null;
+  }
+
+  /// Takes one buffer off every count but those of `keeper` and the quotas above it.
+  void refundBelow(@Nullable Quota keeper, long byteSize);
+}

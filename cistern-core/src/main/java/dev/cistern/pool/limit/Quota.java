@@ -1,0 +1,281 @@
+package dev.cistern.pool.limit;
+
+import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Fields;
+import dev.cistern.pool.buffer.PooledBuffer;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/// An allocator's place in the tree of quotas: its name, what it has live, and whether it has
+/// ended. The root counts nothing, because the pool knows its totals without a shared counter.
+///
+/// A charge adds first and then looks whether the quota has ended; a close ends it first and then
+/// reads the count. So a buffer that races a close is either refused or reported.
+public final class Quota implements Constraint, Charge {
+  /// `packed` has the live bytes in its low bits and the number of buffers above them, so that one
+  /// atomic step changes both. What the number overflows is carried in `carriedBuffers`.
+  private static final int BYTE_BITS = 48;
+
+  private static final long BYTE_MASK = (1L << BYTE_BITS) - 1;
+  private static final long ONE_BUFFER = 1L << BYTE_BITS;
+  private static final long BUFFERS_PER_CARRY = 1L << (Long.SIZE - BYTE_BITS);
+  private static final VarHandle PACKED = Fields.of(MethodHandles.lookup(), "packed", long.class);
+
+  private final String name;
+  private final long limitBytes;
+  private final long countableBytes;
+  public final @Nullable Quota parent;
+
+  private final Set<Quota> children = ConcurrentHashMap.newKeySet(1);
+  private final Map<String, ByteCount> owners = new ConcurrentHashMap<>(1);
+
+  /// The threads in a timed request. Each enters before it looks whether the quota has ended.
+  public final Set<Thread> waiters = ConcurrentHashMap.newKeySet(1);
+
+  /// The first in this quota's queue, to be woken by each refund.
+  volatile @Nullable Thread firstWaiter;
+
+  private final AtomicLong carriedBuffers = new AtomicLong();
+  private final AtomicBoolean closed = new AtomicBoolean();
+  private volatile long packed;
+
+  /// Whether this quota or one above it is closed.
+  private volatile boolean ended;
+
+  public Quota(String name, long limitBytes, @Nullable Quota parent) {
+    this.name = name;
+    this.limitBytes = limitBytes;
+    this.parent = parent;
+    countableBytes = Math.min(limitBytes, BYTE_MASK);
+  }
+
+  @Override
+  public String name() {
+    return name;
+  }
+
+  @Override
+  public long limitBytes() {
+    return limitBytes;
+  }
+
+  public boolean isRoot() {
+    return parent == null;
+  }
+
+  public void requireOpen() {
+    if (ended) {
+      Quota first = this;
+      while (!first.closed.get() && first.parent != null) {
+        first = first.parent;
+      }
+      throw new IllegalStateException(
+          first.equals(this)
+              ? "The " + this + " is closed."
+              : "The " + this + " takes no requests, because the " + first + " is closed.");
+    }
+  }
+
+  public Quota child(String name, long limitBytes) {
+    Quota child = new Quota(name, limitBytes, this);
+    children.add(child);
+    if (ended) {
+      children.remove(child);
+      requireOpen();
+    }
+    return child;
+  }
+
+  /// Ends this quota and all below it. It stays in its parent's reports while it has buffers.
+  public void close() {
+    if (closed.getAndSet(true)) {
+      throw new IllegalStateException("The " + this + " is already closed.");
+    }
+    end();
+  }
+
+  public void wakeWaiters() {
+    waiters.forEach(LockSupport::unpark);
+  }
+
+  /// Wakes the first in the queue of each quota from here up.
+  public void wakeFirstWaiters() {
+    for (Quota level = this; level.parent != null; level = level.parent) {
+      level.wakeFirstWaiter();
+    }
+  }
+
+  /// Tells whether anyone waits for a quota from here up.
+  public boolean isAwaited() {
+    return parent != null && (firstWaiter != null || parent.isAwaited());
+  }
+
+  /// Tells whether this is `other`, or below it.
+  public boolean isWithin(Quota other) {
+    return equals(other) || (parent != null && parent.isWithin(other));
+  }
+
+  /// Returns the quota, from here up, that `byteSize` more would pass; a hopeless one first.
+  public @Nullable Shortage shortageFor(long byteSize) {
+    Shortage nearest = null;
+    for (Quota level = this; level.parent != null; level = level.parent) {
+      long liveBytes = level.packed & BYTE_MASK;
+      if (byteSize > level.countableBytes) {
+        return level.shortage(liveBytes, byteSize);
+      }
+      if (nearest == null && byteSize > level.countableBytes - liveBytes) {
+        nearest = level.shortage(liveBytes, byteSize);
+      }
+    }
+    return nearest;
+  }
+
+  public boolean isTooFullFor(long byteSize) {
+    return byteSize > countableBytes - (packed & BYTE_MASK);
+  }
+
+  /// Counts a placed buffer against every quota from here up, or against none.
+  public @Nullable Shortage charge(PooledBuffer buffer) {
+    for (Quota level = this; level.parent != null; level = level.parent) {
+      Shortage shortage = level.add(buffer.byteSize());
+      if (shortage != null) {
+        refundBelow(level, buffer.byteSize());
+        return shortage;
+      }
+    }
+    if (parent != null) {
+      buffer.charge = this;
+    }
+    return null;
+  }
+
+  /// Also counts a charged buffer under an owner's name, which is forgotten with its last buffer.
+  public void attribute(PooledBuffer buffer, String owner) {
+    Charge charge = new Owned(this, owner);
+    owners.merge(owner, new ByteCount(buffer.byteSize(), 1), ByteCount::plus);
+    buffer.charge = charge;
+  }
+
+  private record Owned(Quota quota, String owner) implements Charge {
+    @Override
+    public void refundBelow(@Nullable Quota keeper, long byteSize) {
+      quota.owners.computeIfPresent(
+          owner, (_, had) -> had.buffers() == 1 ? null : had.minus(new ByteCount(byteSize, 1)));
+      quota.refundBelow(keeper, byteSize);
+    }
+  }
+
+  @Override
+  public Quota quota() {
+    return this;
+  }
+
+  /// Returns what is live here and below. Not for the root.
+  public ByteCount live() {
+    long seen = packed;
+    return new ByteCount(
+        seen & BYTE_MASK, Math.max(0, (seen >>> BYTE_BITS) + carriedBuffers.get()));
+  }
+
+  /// Returns the name under which the root's [#holders] lists a buffer of this quota.
+  public String labelOf(@Nullable String owner) {
+    if (parent == null) {
+      return owner == null ? name : owner;
+    }
+    return parent.labelOf(owner == null ? name : name + "/" + owner);
+  }
+
+  /// Divides this quota's `live` among those who hold it: `owner`, `child`, `child/owner`, and this
+  /// quota's own name for the rest.
+  public Map<String, ByteCount> holders(ByteCount live) {
+    Map<String, ByteCount> holders = new HashMap<>();
+    collectHolders(live, name, "", holders);
+    return holders;
+  }
+
+  @Override
+  public String toString() {
+    return (parent == null ? "pool \"" : "allocator \"") + name + "\"";
+  }
+
+  private void collectHolders(
+      ByteCount live, String label, String prefix, Map<String, ByteCount> holders) {
+    ByteCount rest = live;
+    for (Map.Entry<String, ByteCount> owner : owners.entrySet()) {
+      holders.merge(prefix + owner.getKey(), owner.getValue(), ByteCount::plus);
+      rest = rest.minus(owner.getValue());
+    }
+    for (Quota child : children) {
+      ByteCount share = child.live();
+      if (share.buffers() > 0) {
+        String path = prefix.isEmpty() ? child.name : prefix + child.name;
+        child.collectHolders(share, path, path + "/", holders);
+      }
+      rest = rest.minus(share);
+    }
+    if (rest.buffers() > 0) {
+      holders.merge(label, rest, ByteCount::plus);
+    }
+  }
+
+  private @Nullable Shortage add(long byteSize) {
+    long seen;
+    do {
+      seen = packed;
+      if (byteSize > countableBytes - (seen & BYTE_MASK)) {
+        return shortage(seen & BYTE_MASK, byteSize);
+      }
+    } while (!PACKED.weakCompareAndSet(this, seen, seen + ONE_BUFFER + byteSize));
+    if (seen >>> BYTE_BITS == BUFFERS_PER_CARRY - 1) {
+      carriedBuffers.addAndGet(BUFFERS_PER_CARRY);
+    }
+    return null;
+  }
+
+  @Override
+  public void refundBelow(@Nullable Quota keeper, long byteSize) {
+    for (Quota level = this; level.parent != null && !level.equals(keeper); level = level.parent) {
+      long before = (long) PACKED.getAndAdd(level, -ONE_BUFFER - byteSize);
+      if (before >>> BYTE_BITS == 0) {
+        level.carriedBuffers.addAndGet(-BUFFERS_PER_CARRY);
+      }
+      level.wakeFirstWaiter();
+      if (level.ended) {
+        level.leaveIfEmpty();
+      }
+    }
+  }
+
+  private void wakeFirstWaiter() {
+    Thread waiter = firstWaiter;
+    if (waiter != null && !waiter.equals(Thread.currentThread())) {
+      LockSupport.unpark(waiter);
+    }
+  }
+
+  private void end() {
+    ended = true;
+    wakeWaiters();
+    children.forEach(Quota::end);
+    leaveIfEmpty();
+  }
+
+  private void leaveIfEmpty() {
+    if (parent != null && live().equals(ByteCount.NOTHING)) {
+      parent.children.remove(this);
+    }
+  }
+
+  private Shortage shortage(long liveBytes, long byteSize) {
+    long missingBytes = Bytes.saturatedSum(liveBytes, byteSize) - countableBytes;
+    return new Shortage(this, missingBytes, byteSize > countableBytes);
+  }
+}

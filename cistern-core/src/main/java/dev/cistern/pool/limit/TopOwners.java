@@ -1,0 +1,88 @@
+package dev.cistern.pool.limit;
+
+import dev.cistern.internal.Bytes;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+
+/// Who holds some memory, largest first, in words and as values.
+public final class TopOwners {
+  /// Only so many are kept, which spares a refusal the sorting of 100,000 children.
+  private static final int MAX_KEPT = 100;
+
+  private static final Comparator<Map.Entry<String, ByteCount>> LARGEST_FIRST =
+      Comparator.comparingLong((Map.Entry<String, ByteCount> e) -> -e.getValue().bytes())
+          .thenComparing(Map.Entry::getKey);
+
+  private final List<Map.Entry<String, ByteCount>> largestFirst;
+  private final int count;
+
+  public TopOwners(Map<String, ByteCount> holders) {
+    TreeSet<Map.Entry<String, ByteCount>> largest = new TreeSet<>(LARGEST_FIRST);
+    for (Map.Entry<String, ByteCount> holder : holders.entrySet()) {
+      if (largest.size() < MAX_KEPT || LARGEST_FIRST.compare(holder, largest.last()) < 0) {
+        largest.add(holder);
+      }
+      if (largest.size() > MAX_KEPT) {
+        largest.removeLast();
+      }
+    }
+    largestFirst = List.copyOf(largest);
+    count = holders.size();
+  }
+
+  public static String leakReport(Quota closed, ByteCount live) {
+    return "The %s was closed with %s still live, of %d bytes: %s. They stay valid, and their memory goes back as they close."
+        .formatted(
+            closed,
+            buffers(live.buffers()),
+            live.bytes(),
+            new TopOwners(closed.holders(live)).list(MAX_KEPT));
+  }
+
+  /// Words every holder of a quota's buffers, a line each.
+  public static String lines(Quota quota, ByteCount live) {
+    return quota.holders(live).entrySet().stream()
+        .sorted(LARGEST_FIRST)
+        .map(holder -> "\n  " + word(holder))
+        .collect(Collectors.joining());
+  }
+
+  public boolean isEmpty() {
+    return largestFirst.isEmpty();
+  }
+
+  public Map<String, Long> bytesByName() {
+    Map<String, Long> bytes = new LinkedHashMap<>();
+    largestFirst.forEach(holder -> bytes.put(holder.getKey(), holder.getValue().bytes()));
+    return Collections.unmodifiableMap(bytes);
+  }
+
+  /// Words the largest few, such as `kv-cache 6.1 GiB in 3,120 buffers, and 2 more`.
+  public String list(int maxNamed) {
+    String named =
+        largestFirst.stream()
+            .limit(maxNamed)
+            .map(TopOwners::word)
+            .collect(Collectors.joining(", "));
+    int unnamed = count - maxNamed;
+    return unnamed > 0 ? named + ", and " + unnamed + " more" : named;
+  }
+
+  public static String word(Map.Entry<String, ByteCount> holder) {
+    ByteCount total = holder.getValue();
+    return holder.getKey()
+        + " "
+        + Bytes.format(total.bytes())
+        + (total.buffers() > 0 ? " in " + buffers(total.buffers()) : "");
+  }
+
+  private static String buffers(long count) {
+    return String.format(Locale.ROOT, count == 1 ? "%,d buffer" : "%,d buffers", count);
+  }
+}

@@ -1,0 +1,23 @@
+package dev.cistern.pool.reclaim;
+
+/// One tier of a spill store, as the pool that it lives in sees it.
+public interface Evictor {
+  /// What came of asking for memory.
+  enum Outcome {
+    /// Some was passed to [Claim#handOver].
+    EVICTED,
+    /// None now, but other threads are moving some, and will finish.
+    IN_TRANSIT,
+    NOTHING
+  }
+
+  /// Returns the bytes that are not leased, those in transit included. Buffers enter this count
+  /// under their pool's growth lock, and leave it after they are closed.
+  long evictableBytes();
+
+  /// Evicts about [Claim#wantedBytes()]. A fault is given to [Claim#obstructedBy], not thrown.
+  Outcome evictFor(Claim claim) throws InterruptedException;
+
+  /// Returns when something can be evicted, or nothing is in transit.
+  void awaitTransit() throws InterruptedException;
+}

@@ -1,0 +1,215 @@
+package dev.cistern.pool.reclaim;
+
+import dev.cistern.internal.Faults;
+import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.PendingFrees;
+import dev.cistern.pool.engine.Pool;
+import dev.cistern.pool.layout.Layout;
+import dev.cistern.pool.limit.Alarm;
+import dev.cistern.pool.limit.LimitNode;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
+
+/// Gives a pool's unused memory back: on request, when it is idle, for a sibling under the same
+/// budget, and at once while the pool is *shedding*, which it is when closed or overdrawn.
+public final class Scavenger implements LimitNode.Tenant {
+  /// An idle time that means "only on request".
+  public static final long NEVER = Long.MAX_VALUE;
+
+  private static final long SHORTEST_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+
+  /// A closed pool tries again, at lengthening intervals, to free what a queue or a fault held up.
+  private static final long LONGEST_RETRY_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  /// Pools that are stacked and share a budget could each wait for the other, so one that is asked
+  /// for relief and stays busy this long is passed over.
+  private static final long RELIEF_PATIENCE_MILLIS = 250;
+
+  /// Held for every change to what the pool holds, except the close of a dedicated buffer.
+  public final ReentrantLock growth = new ReentrantLock();
+
+  private final Pool pool;
+  private final Upstream upstream;
+  private final Layout layout;
+  private final PendingFrees pending;
+  private final Alarm clock = new Alarm(this::tick);
+  private final long tickNanos;
+
+  private volatile boolean shedding;
+  private volatile boolean closed;
+  private long retryNanos = SHORTEST_TICK_NANOS;
+
+  public Scavenger(
+      Pool pool, Upstream upstream, Layout layout, PendingFrees pending, long idleNanos) {
+    this.pool = pool;
+    this.upstream = upstream;
+    this.layout = layout;
+    this.pending = pending;
+    tickNanos = idleNanos == NEVER ? NEVER : Math.max(SHORTEST_TICK_NANOS, idleNanos / Alarm.TICKS);
+  }
+
+  @Override
+  public Pool pool() {
+    return pool;
+  }
+
+  public boolean isShedding() {
+    return shedding;
+  }
+
+  /// Sees that there will be a tick, if the pool has an idle time and holds anything.
+  void watch() {
+    if (tickNanos != NEVER && !closed && upstream.heldBytes() > 0) {
+      clock.schedule(tickNanos);
+    }
+  }
+
+  /// Gives back unused memory until `wantedBytes` have gone, and returns how much did.
+  public long trim(long wantedBytes) {
+    long before = upstream.returnedBytes();
+    pending.collect();
+    growth.lock();
+    try {
+      releaseUnused(wantedBytes);
+      upstream.retryFailedFrees();
+    } finally {
+      growth.unlock();
+    }
+    upstream.limit.line.wake();
+    return upstream.returnedBytes() - before;
+  }
+
+  @Override
+  public boolean relieve(long wantedBytes) {
+    long before = upstream.returnedBytes();
+    if (growth.isHeldByCurrentThread() || upstream.heldBytes() == 0) {
+      return false;
+    }
+    pending.collect();
+    if (lockPatiently()) {
+      try {
+        releaseUnused(wantedBytes);
+      } catch (RuntimeException fault) {
+        Faults.log("A pool could not give memory back for another under its budget.", fault);
+      } finally {
+        growth.unlock();
+      }
+    }
+    return upstream.returnedBytes() > before;
+  }
+
+  @Override
+  public void shed() {
+    startShedding();
+    settle();
+  }
+
+  /// From now on no request is served from a cache, and no close fills one.
+  public void close() {
+    closed = true;
+    upstream.endPreallocation();
+    clock.cancel();
+    startShedding();
+  }
+
+  /// While shedding, gives back all that is unused, and stops shedding if the cause is gone.
+  public void settle() {
+    boolean done = false;
+    try {
+      pending.collect();
+      growth.lock();
+      try {
+        settleLocked();
+      } finally {
+        growth.unlock();
+      }
+      // Native code that returns a block tells nobody.
+      done = pending.isEmpty() && (pool.slabState == null || !pool.slabState.isHeld());
+    } finally {
+      if (closed && (!done || upstream.hasFailedFrees())) {
+        clock.schedule(nextRetryNanos());
+      }
+    }
+  }
+
+  private void settleLocked() {
+    if (shedding) {
+      releaseUnused(Long.MAX_VALUE);
+      if (!closed && upstream.limit.shortageFor(0) == null) {
+        shedding = false;
+        layout.resumeCaches();
+      } else if (closed && upstream.heldBytes() == 0) {
+        upstream.limit.leave();
+      }
+    }
+  }
+
+  private void startShedding() {
+    growth.lock();
+    try {
+      if (!shedding) {
+        shedding = true;
+        layout.suspendCaches();
+      }
+    } finally {
+      growth.unlock();
+    }
+  }
+
+  private void releaseUnused(long wantedBytes) {
+    long before = upstream.returnedBytes();
+    upstream.retryFailedFreesQuietly();
+    layout.suspendCaches();
+    try {
+      layout.release(wantedBytes);
+      long stillWantedBytes = wantedBytes - (upstream.returnedBytes() - before);
+      if (stillWantedBytes > 0 && layout.trimPadding()) {
+        layout.release(stillWantedBytes);
+      }
+    } finally {
+      layout.resumeCaches();
+    }
+  }
+
+  private void tick() {
+    if (closed) {
+      settle();
+      return;
+    }
+    try {
+      pending.collect();
+      // The clock's thread serves every pool, so it does not wait for a busy one.
+      if (!growth.tryLock()) {
+        clock.schedule(SHORTEST_TICK_NANOS);
+        return;
+      }
+      try {
+        layout.tick();
+        upstream.retryFailedFreesQuietly();
+      } finally {
+        growth.unlock();
+      }
+    } finally {
+      watch();
+    }
+  }
+
+  private synchronized long nextRetryNanos() {
+    retryNanos = Math.min(2 * retryNanos, LONGEST_RETRY_NANOS);
+    return retryNanos;
+  }
+
+  private boolean lockPatiently() {
+    boolean interrupted = Thread.interrupted();
+    try {
+      return growth.tryLock(RELIEF_PATIENCE_MILLIS, TimeUnit.MILLISECONDS);
+    } catch (InterruptedException _) {
+      interrupted = true;
+      return false;
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+  }
+}
