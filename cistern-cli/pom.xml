@@ -42,7 +42,6 @@
       <groupId>org.lwjgl</groupId>
       <artifactId>lwjgl-shaderc</artifactId>
       <version>${lwjgl.version}</version>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.lwjgl</groupId>
@@ -77,6 +76,12 @@
       <version>1.6.30</version>
     </dependency>
     <dependency>
+      <groupId>com.tngtech.archunit</groupId>
+      <artifactId>archunit</artifactId>
+      <version>1.5.1</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.seleniumhq.selenium</groupId>
       <artifactId>selenium-chrome-driver</artifactId>
       <version>4.53.0</version>
@@ -93,6 +98,10 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <forkCount>2</forkCount>
+          <environmentVariables>
+            <!-- Older Vulkan layers look for hazards between submissions only when told so. -->
+            <VK_LAYER_ENABLES>VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT</VK_LAYER_ENABLES>
+          </environmentVariables>
         </configuration>
       </plugin>
       <plugin>
@@ -136,6 +145,13 @@
         </property>
       </activation>
       <dependencies>
+        <dependency>
+          <groupId>dev.cistern</groupId>
+          <artifactId>cistern-core</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
         <dependency>
           <groupId>dev.cistern</groupId>
           <artifactId>cistern-cuda</artifactId>

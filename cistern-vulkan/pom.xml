@@ -34,20 +34,6 @@
       <artifactId>lwjgl-vulkan</artifactId>
       <version>${lwjgl.version}</version>
     </dependency>
-    <!-- Only the command line and the tests compile shaders. -->
-    <dependency>
-      <groupId>org.lwjgl</groupId>
-      <artifactId>lwjgl-shaderc</artifactId>
-      <version>${lwjgl.version}</version>
-      <optional>true</optional>
-    </dependency>
-    <dependency>
-      <groupId>org.lwjgl</groupId>
-      <artifactId>lwjgl-shaderc</artifactId>
-      <version>${lwjgl.version}</version>
-      <classifier>${lwjgl.natives}</classifier>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>

@@ -7,7 +7,6 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.cistern.vulkan {
   requires static org.jspecify;
-  requires static org.lwjgl.shaderc;
   requires org.lwjgl.natives;
   requires transitive dev.cistern;
   requires transitive org.lwjgl.vulkan;

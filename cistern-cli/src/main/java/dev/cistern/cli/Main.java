@@ -2,6 +2,15 @@ package dev.cistern.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.cistern.cli.demo.DemoCommand;
+import dev.cistern.cli.device.Device;
+import dev.cistern.cli.device.DevicesCommand;
+import dev.cistern.cli.output.Failure;
+import dev.cistern.cli.output.Sizes;
+import dev.cistern.cli.plan.PlanCommand;
+import dev.cistern.cli.replay.CompareCommand;
+import dev.cistern.cli.replay.ReplayCommand;
+import dev.cistern.cli.report.ReportCommand;
 import dev.cistern.cuda.CudaException;
 import dev.cistern.vulkan.VulkanException;
 import java.io.OutputStream;

@@ -13,8 +13,8 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /// What a command printed, and how it ended.
-record Outcome(int status, String out, String err) {
-  static Outcome of(Object... args) {
+public record Outcome(int status, String out, String err) {
+  public static Outcome of(Object... args) {
     StringWriter out = new StringWriter();
     StringWriter err = new StringWriter();
     String[] words = Arrays.stream(args).map(String::valueOf).toArray(String[]::new);
@@ -23,7 +23,8 @@ record Outcome(int status, String out, String err) {
   }
 
   /// Runs a process to its end, keeping its output in `folder`.
-  static Outcome of(ProcessBuilder command, Path folder) throws IOException, InterruptedException {
+  public static Outcome of(ProcessBuilder command, Path folder)
+      throws IOException, InterruptedException {
     Path out = folder.resolve("stdout");
     Path err = folder.resolve("stderr");
     Process process = command.redirectOutput(out.toFile()).redirectError(err.toFile()).start();
@@ -41,7 +42,7 @@ record Outcome(int status, String out, String err) {
   }
 
   /// Describes a command in a JVM of its own.
-  static ProcessBuilder command(String jvmFlag, Object... args) {
+  public static ProcessBuilder command(String jvmFlag, Object... args) {
     ProcessBuilder java =
         new ProcessBuilder(
             Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -55,16 +56,16 @@ record Outcome(int status, String out, String err) {
     return java;
   }
 
-  JsonNode json() {
+  public JsonNode json() {
     assertThat(status).as(err).isZero();
     return JsonMapper.shared().readTree(out);
   }
 
-  long figure(String key) {
+  public long figure(String key) {
     return json().required(key).longValue();
   }
 
-  void assertFailed(int expectedStatus, String... phrases) {
+  public void assertFailed(int expectedStatus, String... phrases) {
     assertThat(err).hasLineCount(1).contains(phrases).doesNotContain("Exception");
     assertThat(out).isEmpty();
     assertThat(status).isEqualTo(expectedStatus);

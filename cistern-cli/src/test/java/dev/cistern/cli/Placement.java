@@ -9,8 +9,8 @@ import java.nio.file.Path;
 import java.util.List;
 
 /// A row of a placements file.
-record Placement(long lower, long upper, long size, long offset) {
-  static List<Placement> readAll(Path csv) throws IOException {
+public record Placement(long lower, long upper, long size, long offset) {
+  public static List<Placement> readAll(Path csv) throws IOException {
     try (CsvReader<NamedCsvRecord> rows = CsvReader.builder().ofNamedCsvRecord(csv)) {
       return rows.stream().map(Placement::of).toList();
     }
@@ -25,7 +25,7 @@ record Placement(long lower, long upper, long size, long offset) {
   }
 
   /// Compares every pair, so that the check shares no idea with the pool.
-  static void assertDisjoint(List<Placement> placements) {
+  public static void assertDisjoint(List<Placement> placements) {
     for (int i = 0; i < placements.size(); i++) {
       Placement one = placements.get(i);
       assertThat(one.lower).isLessThan(one.upper);

@@ -10,12 +10,12 @@ import java.util.Random;
 import net.razorvine.pickle.Pickler;
 
 /// Writes a small PyTorch snapshot. Buffers are numbered in the order they are allocated.
-final class Recording {
+public final class Recording {
   private final List<Map<String, Object>> events = new ArrayList<>();
   private final List<Long> byteSizes = new ArrayList<>();
 
   /// Sizes run from nothing to 4 MiB, and some buffers are never freed.
-  static Recording random(long seed) {
+  public static Recording random(long seed) {
     Random random = new Random(seed);
     Recording recording = new Recording();
     List<Integer> live = new ArrayList<>();
@@ -29,22 +29,22 @@ final class Recording {
     return recording;
   }
 
-  Recording allocate(long byteSize) {
+  public Recording allocate(long byteSize) {
     events.add(Map.of("action", "alloc", "addr", byteSizes.size(), "size", byteSize));
     byteSizes.add(byteSize);
     return this;
   }
 
-  Recording free(int buffer) {
+  public Recording free(int buffer) {
     events.add(Map.of("action", "free_completed", "addr", buffer, "size", byteSizes.get(buffer)));
     return this;
   }
 
-  Path writeIn(Path folder) throws IOException {
+  public Path writeIn(Path folder) throws IOException {
     return writeIn(folder, List.of(this));
   }
 
-  static Path writeIn(Path folder, List<Recording> devices) throws IOException {
+  public static Path writeIn(Path folder, List<Recording> devices) throws IOException {
     var traces = devices.stream().map(device -> device.events).toList();
     byte[] pickle =
         new Pickler(false).dumps(Map.of("segments", List.of(), "device_traces", traces));

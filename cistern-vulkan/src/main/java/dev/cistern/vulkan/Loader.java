@@ -17,7 +17,6 @@ import static org.lwjgl.vulkan.VK11.vkGetPhysicalDeviceFeatures2;
 import static org.lwjgl.vulkan.VK12.VK_API_VERSION_1_2;
 import static org.lwjgl.vulkan.VK13.VK_API_VERSION_1_3;
 
-import dev.cistern.vulkan.internal.Scratch;
 import java.nio.IntBuffer;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;

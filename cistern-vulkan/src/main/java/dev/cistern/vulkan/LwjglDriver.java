@@ -24,7 +24,6 @@ import static org.lwjgl.vulkan.VK12.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
 import static org.lwjgl.vulkan.VK12.vkGetBufferDeviceAddress;
 import static org.lwjgl.vulkan.VK12.vkWaitSemaphores;
 
-import dev.cistern.vulkan.internal.Scratch;
 import java.nio.LongBuffer;
 import java.util.List;
 import java.util.concurrent.locks.Lock;

@@ -9,7 +9,6 @@ import static org.lwjgl.vulkan.VK10.vkGetPhysicalDeviceProperties;
 import static org.lwjgl.vulkan.VK11.vkGetPhysicalDeviceMemoryProperties2;
 import static org.lwjgl.vulkan.VK11.vkGetPhysicalDeviceProperties2;
 
-import dev.cistern.vulkan.internal.Scratch;
 import java.nio.IntBuffer;
 import java.util.List;
 import java.util.stream.LongStream;

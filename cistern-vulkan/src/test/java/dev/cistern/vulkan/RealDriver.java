@@ -15,7 +15,6 @@ import static org.lwjgl.vulkan.VK10.VK_FALSE;
 import static org.lwjgl.vulkan.VK10.vkCreateInstance;
 import static org.lwjgl.vulkan.VK13.VK_API_VERSION_1_3;
 
-import dev.cistern.vulkan.internal.Scratch;
 import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -49,7 +48,8 @@ public final class RealDriver implements BeforeAllCallback, AfterEachCallback {
 
   private RealDriver() {}
 
-  static RealDriver watched() {
+  /** Returns an extension that opens the device under the validation layers. */
+  public static RealDriver watched() {
     return new RealDriver();
   }
 
@@ -84,7 +84,7 @@ public final class RealDriver implements BeforeAllCallback, AfterEachCallback {
   }
 
   /** Returns this test's device, which is closed after it. */
-  VulkanDevice device() {
+  public VulkanDevice device() {
     device = device != null ? device : open();
     return device;
   }

@@ -51,12 +51,8 @@ import dev.cistern.spi.MemoryResource;
 import dev.cistern.testing.Example;
 import dev.cistern.testing.Stamps;
 import dev.cistern.testing.Threads;
-import dev.cistern.vulkan.internal.Glsl;
-import dev.cistern.vulkan.internal.Scratch;
-import dev.cistern.vulkan.internal.Shader;
 import java.io.File;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.nio.LongBuffer;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -71,7 +67,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.lwjgl.PointerBuffer;
@@ -97,42 +92,6 @@ final class RealDriverTest {
 
   private static final Purpose DEVICE_ONLY = Purpose.of(Visibility.DEVICE_ONLY);
   private static final Purpose DOWNLOAD = Purpose.of(Visibility.DOWNLOAD);
-
-  private static final String NUMBERS =
-      """
-      #version 450
-      layout(local_size_x = 64) in;
-      layout(binding = 0) buffer Words { uint words[]; };
-      layout(push_constant) uniform Constants { uint first; };
-      void main() {
-        uint index = gl_GlobalInvocationID.x;
-        if (index < words.length()) words[index] = first + index;
-      }
-      """;
-
-  @ParameterizedTest
-  @EnumSource(Visibility.class)
-  void aShaderWritesThroughASliceOfASliceAndLeavesItsNeighbours(Visibility visibility) {
-    Purpose purpose = Purpose.of(visibility);
-    try (VulkanAllocator allocator = VulkanAllocator.builder(DRIVER.device()).build();
-        Shader numbers = Glsl.compile(DRIVER.device().queue(), "numbers", NUMBERS, 1);
-        MemoryBuffer before = stamped(allocator.allocate(4096, purpose), 1);
-        MemoryBuffer whole = stamped(allocator.allocate(4096, purpose), 2);
-        MemoryBuffer after = stamped(allocator.allocate(4096, purpose), 3);
-        MemoryBuffer outer = whole.slice(1024, 2048);
-        MemoryBuffer inner = outer.slice(512, 400)) {
-      assertThat(List.of(before.block(), after.block())).containsOnly(whole.block());
-      numbers.dispatch(16, List.of(Vulkan.rangeOf(inner)), 7000).await();
-
-      int[] expected = new int[1024];
-      Arrays.setAll(expected, at -> at >= 384 && at < 484 ? 7000 + at - 384 : 0x02020202);
-      int[] words = new int[1024];
-      whole.copyTo(MemorySegment.ofArray(words));
-      assertThat(words).isEqualTo(expected);
-      Stamps.check(before, 1);
-      Stamps.check(after, 3);
-    }
-  }
 
   @Test
   void theLayersDoReportAHazard() {

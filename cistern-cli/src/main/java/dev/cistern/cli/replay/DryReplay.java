@@ -1,0 +1,57 @@
+package dev.cistern.cli.replay;
+
+import dev.cistern.cli.device.Device;
+import dev.cistern.cli.device.PoolOptions;
+import dev.cistern.cli.output.Failure;
+import dev.cistern.pool.MemoryPool;
+import dev.cistern.trace.Trace;
+import java.util.function.Function;
+import picocli.CommandLine.Option;
+
+/// Replays a trace without touching the memory, for the commands that need only the pool's
+/// statistics. It is also the picocli mixin for their `--device`, which chooses the page size and
+/// alignment.
+public final class DryReplay {
+  /// What one replay cost.
+  ///
+  /// @param backendCalls the sum over all passes
+  public record Measurements(long peakHeldBytes, long backendCalls, long nanos) {}
+
+  @Option(
+      names = "--device",
+      paramLabel = "D",
+      defaultValue = "dry",
+      converter = Device.Converter.class,
+      description = {
+        "The memory to replay on, as for replay. The default is dry, which has a GPU's pages and"
+            + " alignment. Give host to size a host pool."
+      })
+  @SuppressWarnings("NullAway.Init") // picocli sets the default.
+  private Device device;
+
+  public String deviceName() {
+    return device.name();
+  }
+
+  /// Runs the trace on a new pool. `observerFactory` gets that pool before the first event.
+  public Measurements run(
+      Trace trace,
+      NamedStrategy strategy,
+      long limitBytes,
+      int passes,
+      Function<MemoryPool, Replay.Observer> observerFactory)
+      throws Failure {
+    try (MemoryPool pool =
+            PoolOptions.open(device, "replay", strategy.forTrace().apply(trace), limitBytes);
+        Replay replay = new Replay(trace, pool, strategy.maxPooledBytes(), Replay.UNSTAMPED)) {
+      Replay.Observer observer = observerFactory.apply(pool);
+      long backendCalls = 0;
+      long startNanos = System.nanoTime();
+      for (int pass = 0; pass < passes; pass++) {
+        backendCalls += replay.runPass(observer);
+      }
+      return new Measurements(
+          pool.stats().peakHeldBytes(), backendCalls, System.nanoTime() - startNanos);
+    }
+  }
+}
