@@ -13,15 +13,16 @@ import java.util.Arrays;
 /// A span of any size starts as one range for each bit of that size, largest first, so its tail is
 /// used too. A range of size 2^k lies at a multiple of 2^k from its span's start.
 ///
-/// Free ranges are listed by size through `LEFT` and `RIGHT`. A taken one keeps in `LEFT` the log
-/// of its alignment, since its bytes begin at the first such address in it.
+/// Each size has a free list, linked through `LEFT` and `RIGHT`. A taken range stores the log of
+/// its requested alignment in `LEFT`, because the caller's bytes begin at its first aligned
+/// address.
 public final class Buddies implements Placement {
   private final RangeTable table = new RangeTable();
   private final int[] firstFree = new int[Long.SIZE];
   private final long granuleBytes;
   private long[] spanStarts = new long[1];
 
-  /// Has the bit of each size that has a free range.
+  /// Bit k is set while a range of size 2^k is free.
   private long freeSizes;
 
   /// No range is smaller than `granuleBytes`, a power of two to which every span is aligned.
@@ -40,10 +41,10 @@ public final class Buddies implements Placement {
     int range = first;
     while (Long.bitCount(table.size(range)) > 1) {
       int rest = table.split(range, Long.highestOneBit(table.size(range)));
-      list(range);
+      addToFreeList(range);
       range = rest;
     }
-    list(range);
+    addToFreeList(range);
     return first;
   }
 
@@ -51,7 +52,7 @@ public final class Buddies implements Placement {
   public void removeSpan(int added) {
     for (int range = added; range != NONE; ) {
       int next = table.after(range);
-      unlist(range);
+      removeFromFreeList(range);
       table.remove(range);
       range = next;
     }
@@ -62,8 +63,8 @@ public final class Buddies implements Placement {
     return Math.max(granuleBytes, Bytes.powerOfTwoAtLeast(byteSize));
   }
 
-  /// Only the first range of each size is tried. Whether that is aligned is luck, but any range of
-  /// the size and the alignment together will do.
+  /// Tries only the head of each free list. A small range fits only if it happens to be aligned,
+  /// but a range as large as the size plus the alignment always fits.
   @Override
   public int take(long byteSize, long byteAlignment) {
     for (long sizes = freeSizes & -roundedBytes(byteSize); sizes != 0; sizes &= sizes - 1) {
@@ -71,8 +72,8 @@ public final class Buddies implements Placement {
       long start = Bytes.alignUp(table.start(range), byteAlignment);
       if (start - table.start(range) <= table.size(range) - byteSize) {
         table.makeRoom(Long.SIZE);
-        unlist(range);
-        range = narrow(range, start, byteSize);
+        removeFromFreeList(range);
+        range = splitToFit(range, start, byteSize);
         table.setLink(range, LEFT, Long.numberOfTrailingZeros(byteAlignment));
         return range;
       }
@@ -88,10 +89,10 @@ public final class Buddies implements Placement {
       boolean isLowHalf = ((table.start(merged) - spanStarts[span(merged)]) & byteSize) == 0;
       int buddy = isLowHalf ? table.after(merged) : table.before(merged);
       if (!table.isFree(buddy) || table.size(buddy) != byteSize) {
-        list(merged);
+        addToFreeList(merged);
         return merged;
       }
-      unlist(buddy);
+      removeFromFreeList(buddy);
       int low = isLowHalf ? merged : buddy;
       table.join(low, isLowHalf ? buddy : merged);
       merged = low;
@@ -129,16 +130,17 @@ public final class Buddies implements Placement {
     return table.size(range);
   }
 
-  /// Halves a range for as long as the wanted bytes lie in one half, and frees the other.
-  private int narrow(int whole, long start, long byteSize) {
+  /// Halves a range for as long as the wanted bytes lie in one half, and frees the other half each
+  /// time.
+  private int splitToFit(int whole, long start, long byteSize) {
     int range = whole;
     for (long half = table.size(range) / 2; half >= granuleBytes; half /= 2) {
       long offset = start - table.start(range);
       if (offset + byteSize <= half) {
-        list(table.split(range, half));
+        addToFreeList(table.split(range, half));
       } else if (offset >= half) {
         int high = table.split(range, half);
-        list(range);
+        addToFreeList(range);
         range = high;
       } else {
         break;
@@ -147,7 +149,7 @@ public final class Buddies implements Placement {
     return range;
   }
 
-  private void list(int range) {
+  private void addToFreeList(int range) {
     int order = Long.numberOfTrailingZeros(table.size(range));
     table.setBin(range, order + 1);
     table.setLink(range, LEFT, NONE);
@@ -157,7 +159,7 @@ public final class Buddies implements Placement {
     freeSizes |= table.size(range);
   }
 
-  private void unlist(int range) {
+  private void removeFromFreeList(int range) {
     int previous = table.link(range, LEFT);
     int next = table.link(range, RIGHT);
     table.setBin(range, 0);

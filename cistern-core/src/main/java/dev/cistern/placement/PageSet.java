@@ -10,7 +10,7 @@ public final class PageSet {
   private long[] words = new long[0];
   private long size;
 
-  /// Makes room for pages below `to`, which is the only thing that allocates.
+  /// Grows the bitmap to cover the pages below `to`. No other method allocates.
   public void cover(long to) {
     int needed = Math.toIntExact((to + 63) >>> 6);
     if (needed > words.length) {
@@ -23,7 +23,7 @@ public final class PageSet {
     return size;
   }
 
-  /// Adds a run, which must be covered.
+  /// Adds a run, for which [#cover] must have been called.
   public void add(long from, long to) {
     for (long page = from; page < to; page = nextWord(page)) {
       long added = mask(page, to) & ~words[word(page)];
@@ -42,7 +42,7 @@ public final class PageSet {
     }
   }
 
-  /// Becomes the pages that are in both `a` and `b`. All three must cover the same pages.
+  /// Sets this to the intersection of `a` and `b`. All three sets must cover the same pages.
   public void setToBoth(PageSet a, PageSet b) {
     size = 0;
     for (int word = 0; word < words.length; word++) {
@@ -99,7 +99,7 @@ public final class PageSet {
     return (long) words.length << 6;
   }
 
-  /// Returns the bits of `page`'s word that are in the run from it to `to`.
+  /// Returns the bits of `page`'s word that are in the run from `page` to `to`.
   private static long mask(long page, long to) {
     return (-1L << page) & (to >= nextWord(page) ? -1L : (1L << to) - 1);
   }

@@ -1,13 +1,14 @@
 package dev.cistern.placement;
 
-/// Cuts ranges out of spans of addresses, and takes them back. A range is known by a number.
+/// Cuts ranges out of spans of addresses, and takes them back. A range is identified by an `int`
+/// handle.
 public interface Placement {
-  /// What [#take] returns when no span has room. No range has this number.
+  /// What [#take] returns when no span has room. No range has this handle.
   int NO_ROOM = RangeTable.NONE;
 
-  /// Adds free addresses under the caller's own number for them. Spans never merge.
+  /// Adds a span of free addresses. `span` is the caller's id for it. Spans never merge.
   ///
-  /// @return what [#removeSpan] needs
+  /// @return the handle to pass to [#removeSpan]
   int addSpan(int span, long start, long byteSize);
 
   /// Removes a span in which nothing is taken.
@@ -23,22 +24,24 @@ public interface Placement {
   /// Frees a taken range, and returns the free range that it has become part of.
   int give(int range);
 
-  /// Frees what it can of a taken range past its first `byteSize` bytes. Returns the free range
-  /// that those bytes have become part of, or [#NO_ROOM] if none could be freed.
+  /// Shrinks a taken range to `byteSize` bytes, as far as rounding allows, and frees the tail.
+  /// Returns the free range that the tail has merged into, or [#NO_ROOM] if nothing was freed.
   default int shrink(int range, long byteSize) {
     return NO_ROOM;
   }
 
-  /// Makes what lies past a taken range's first `byteSize` bytes a taken range of its own, and
-  /// returns it; or [#NO_ROOM] if there is no such part, or ranges cannot be divided.
+  /// Splits a taken range after its first `byteSize` bytes, and returns the tail as a second taken
+  /// range. Returns [#NO_ROOM] if there is no tail, or if this algorithm cannot split ranges.
   default int split(int range, long byteSize) {
     return NO_ROOM;
   }
 
-  /// Returns the first of the free addresses that would run on unbroken into a taken range.
+  /// Returns where the free space directly before a taken range starts, or the range's own start if
+  /// there is none.
   long holeStart(int range);
 
-  /// Returns the end of the free addresses that would run on unbroken from a taken range.
+  /// Returns where the free space directly after a taken range ends, or the range's own end if
+  /// there is none.
   long holeEnd(int range);
 
   /// Tells whether every range lies at a multiple of its own size from its span's start.

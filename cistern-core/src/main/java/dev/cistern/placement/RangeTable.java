@@ -2,11 +2,11 @@ package dev.cistern.placement;
 
 import java.util.Arrays;
 
-/// The rows that describe ranges. A range is known by where its row starts.
+/// The rows that describe ranges. A range's handle is the index at which its row starts.
 ///
 /// A span is a stretch of addresses that was added whole. Its ranges tile it, and are linked in
-/// address order; no link leads out of a span. A row's fields lie side by side, because whoever
-/// reads one soon reads the others.
+/// address order; no link leads out of a span. A row's fields are adjacent, so that they share a
+/// cache line.
 final class RangeTable {
   /// Row 0 is never a range. It is never free, has size 0, and absorbs writes to missing links.
   static final int NONE = 0;
@@ -21,16 +21,16 @@ final class RangeTable {
   private static final int BIN = 4;
   private static final int SPAN = 5;
   private static final int ROW_INTS = 8;
-  private static final int FIRST_ROWS = 16;
+  private static final int INITIAL_ROWS = 16;
 
-  private int[] links = new int[FIRST_ROWS * ROW_INTS];
+  private int[] links = new int[INITIAL_ROWS * ROW_INTS];
 
   /// A start and a size for each row.
-  private long[] bounds = new long[FIRST_ROWS * 2];
+  private long[] bounds = new long[INITIAL_ROWS * 2];
 
-  private int spareRows = FIRST_ROWS - 1;
-  private int neverUsed = ROW_INTS;
-  private int firstVacant = NONE;
+  private int spareRows = INITIAL_ROWS - 1;
+  private int nextUnusedRow = ROW_INTS;
+  private int firstRecycledRow = NONE;
 
   long start(int row) {
     return bounds[row >> 2];
@@ -52,7 +52,7 @@ final class RangeTable {
     return links[row + AFTER];
   }
 
-  /// Returns the list that a free range is on, which is never 0; and 0 for any other row.
+  /// Returns the free list that a range is on, or 0 if the range is not free.
   int bin(int row) {
     return links[row + BIN];
   }
@@ -100,10 +100,10 @@ final class RangeTable {
     return add(span, start, byteSize, NONE, NONE);
   }
 
-  /// Forgets a range that is not free and that nothing links to.
+  /// Recycles the row of a range that is not free and that nothing links to.
   void remove(int row) {
-    links[row + AFTER] = firstVacant;
-    firstVacant = row;
+    links[row + AFTER] = firstRecycledRow;
+    firstRecycledRow = row;
     spareRows++;
   }
 
@@ -117,7 +117,7 @@ final class RangeTable {
     return rest;
   }
 
-  /// Makes a range swallow the one after it.
+  /// Merges `next` into `row`, the range before it.
   void join(int row, int next) {
     int beyond = after(next);
     bounds[(row >> 2) + 1] += size(next);
@@ -127,12 +127,12 @@ final class RangeTable {
   }
 
   private int add(int span, long start, long byteSize, int before, int after) {
-    int row = firstVacant;
+    int row = firstRecycledRow;
     if (row == NONE) {
-      row = neverUsed;
-      neverUsed += ROW_INTS;
+      row = nextUnusedRow;
+      nextUnusedRow += ROW_INTS;
     } else {
-      firstVacant = after(row);
+      firstRecycledRow = after(row);
     }
     spareRows--;
     bounds[row >> 2] = start;

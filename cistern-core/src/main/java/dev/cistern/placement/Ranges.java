@@ -9,8 +9,8 @@ import dev.cistern.internal.Bytes;
 ///
 /// Invariant: no range is empty, and no two free ranges touch.
 public final class Ranges implements Placement {
-  /// How many ranges that are large enough, but badly aligned, are tried before going straight to
-  /// one that holds the request wherever it starts.
+  /// How many large enough but misaligned ranges to try, before skipping to a range so large that
+  /// it fits at any alignment.
   private static final int ALIGNMENT_PROBES = 8;
 
   private final RangeTable table = new RangeTable();
@@ -22,7 +22,7 @@ public final class Ranges implements Placement {
     free = new SizeIndex(table, exactAboveBytes);
   }
 
-  /// Returns ranges that fit exactly, the lowest of equal ones going first, in expected O(log n).
+  /// Returns an exact best fit, in expected O(log n). Among ranges of equal size the lowest wins.
   /// Live ranges then gather at low addresses, and work that repeats lands where it did before.
   ///
   /// @param granuleBytes a power of two that every size is rounded up to a multiple of
@@ -30,8 +30,8 @@ public final class Ranges implements Placement {
     return new Ranges(granuleBytes, 0);
   }
 
-  /// Returns ranges that fit as [#exact] ones do above 1 MiB, and below that to within 3% of the
-  /// size, in O(1) and half the time.
+  /// Returns a best fit that is [#exact] above 1 MiB. Below that it is within 3% of the best size,
+  /// is O(1) and takes half the time.
   public static Ranges quick(long granuleBytes) {
     return new Ranges(granuleBytes, 1L << 20);
   }
@@ -39,7 +39,8 @@ public final class Ranges implements Placement {
   @Override
   public int addSpan(int span, long start, long byteSize) {
     table.makeRoom(1);
-    // A range keeps its row when it is split or swallows the next, so this stays the span's first.
+    // A range keeps its row when it is split or merged with the next, so this handle always names
+    // the span's first range.
     int first = table.add(span, start, byteSize);
     free.add(first);
     return first;
@@ -64,40 +65,41 @@ public final class Ranges implements Placement {
 
   /// Returns the free range that [#take] would cut from, or [#NO_ROOM].
   public int find(long byteSize, long byteAlignment) {
-    long rounded = roundedBytes(byteSize);
-    int range = free.goodFit(rounded);
-    return range != NONE && fits(range, rounded, byteAlignment)
+    long roundedSize = roundedBytes(byteSize);
+    int range = free.goodFit(roundedSize);
+    return range != NONE && fits(range, roundedSize, byteAlignment)
         ? range
-        : search(range, rounded, byteAlignment);
+        : search(range, roundedSize, byteAlignment);
   }
 
-  /// Tries a few more, then one that is sure to fit, and as a last resort every one that might.
-  private int search(int tried, long rounded, long byteAlignment) {
-    int range = tried;
+  /// Tries the next few ranges by size, then a range that fits at any alignment, and as a last
+  /// resort every range that is large enough.
+  private int search(int firstCandidate, long roundedSize, long byteAlignment) {
+    int range = firstCandidate;
     for (int probes = 0; probes < ALIGNMENT_PROBES && range != NONE; probes++) {
       range = free.next(range);
-      if (range != NONE && fits(range, rounded, byteAlignment)) {
+      if (range != NONE && fits(range, roundedSize, byteAlignment)) {
         return range;
       }
     }
-    range = free.goodFit(Bytes.saturatedSum(rounded, byteAlignment - 1));
+    range = free.goodFit(Bytes.saturatedSum(roundedSize, byteAlignment - 1));
     if (range == NONE) {
-      range = free.firstNear(rounded);
+      range = free.firstNear(roundedSize);
     }
-    while (range != NONE && !fits(range, rounded, byteAlignment)) {
+    while (range != NONE && !fits(range, roundedSize, byteAlignment)) {
       range = free.next(range);
     }
     return range;
   }
 
-  private boolean fits(int range, long rounded, long byteAlignment) {
-    return gapBytes(range, byteAlignment) <= table.size(range) - rounded;
+  private boolean fits(int range, long roundedSize, long byteAlignment) {
+    return gapBytes(range, byteAlignment) <= table.size(range) - roundedSize;
   }
 
   /// Takes a range out of the free one that [#find] has just returned for the same request.
   public int cut(int found, long byteSize, long byteAlignment) {
     table.makeRoom(2);
-    long rounded = roundedBytes(byteSize);
+    long roundedSize = roundedBytes(byteSize);
     long gapBytes = gapBytes(found, byteAlignment);
     free.remove(found);
     int range = found;
@@ -105,8 +107,8 @@ public final class Ranges implements Placement {
       range = table.split(found, gapBytes);
       free.add(found);
     }
-    if (table.size(range) > rounded) {
-      free.add(table.split(range, rounded));
+    if (table.size(range) > roundedSize) {
+      free.add(table.split(range, roundedSize));
     }
     return range;
   }
@@ -138,12 +140,12 @@ public final class Ranges implements Placement {
 
   @Override
   public int split(int range, long byteSize) {
-    long rounded = roundedBytes(byteSize);
-    if (rounded >= table.size(range)) {
+    long roundedSize = roundedBytes(byteSize);
+    if (roundedSize >= table.size(range)) {
       return NO_ROOM;
     }
     table.makeRoom(1);
-    return table.split(range, rounded);
+    return table.split(range, roundedSize);
   }
 
   @Override

@@ -6,24 +6,25 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/// A slab pool's state in native memory, where code that is not Java takes and returns blocks too.
+/// A slab pool's state in native memory, where GPU kernels and other native code take and return
+/// blocks too.
 ///
-/// Once every superblock is closed, the segment can be detached and freed. A thread that is late
-/// then falls back on the inherited array, in which none has ever been open. Accesses are counted
-/// for that, because closing a shared arena would interrupt a thread in the middle of one.
+/// Once every superblock is closed, the segment can be detached and freed. Later accesses go to the
+/// inherited array, in which every superblock is closed. Accesses in progress are counted so that
+/// [#detach] can wait for them: closing a shared arena instead would make them throw.
 public final class SharedSlabWords extends SlabWords {
   private static final int BASE_ADDRESS = 11;
   private static final int NATIVE_LANES = 12;
   private static final int FIRST_NATIVE_HINT = 13;
 
   /// Enough that a GPU's warps, some thousands, do not all compete for one header.
-  private static final int MOST_NATIVE_LANES = 256;
+  private static final int MAX_NATIVE_LANES = 256;
 
   private static final VarHandle WORD = JAVA_LONG.arrayElementVarHandle();
 
   private final MemorySegment state;
 
-  /// The accesses under way, and in the sign bit whether the segment is detached.
+  /// The number of accesses in progress. The sign bit is set once the segment is detached.
   private final AtomicInteger accesses = new AtomicInteger();
 
   SharedSlabWords(SlabGeometry shape, int lanes, MemorySegment state, long baseAddress) {
@@ -40,10 +41,11 @@ public final class SharedSlabWords extends SlabWords {
     return (wordCount(shape, lanes) + (long) nativeLanes(shape) * HINTS_PER_LANE) * Long.BYTES;
   }
 
-  /// A lane starts a superblock for each class, and those must not be more than half of all.
+  /// Each lane starts a superblock for each class. This limits the lanes, so that together they
+  /// start at most half of the superblocks.
   private static int nativeLanes(SlabGeometry shape) {
     int classes = shape.largestLog() - shape.smallestLog() + 1;
-    return Math.clamp(shape.superblocks() / (2 * classes), 1, MOST_NATIVE_LANES);
+    return Math.clamp(shape.superblocks() / (2 * classes), 1, MAX_NATIVE_LANES);
   }
 
   @Override

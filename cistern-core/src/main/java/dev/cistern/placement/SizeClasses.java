@@ -5,7 +5,8 @@ import java.util.stream.IntStream;
 /// The sizes that cached requests are rounded up to: steps of 64 B up to 512 B, then four steps to
 /// each doubling, up to 1 MiB.
 ///
-/// A size that is a multiple of a power of two is rounded to a class that is one too.
+/// A size that is a multiple of a power of two is rounded to a multiple of that same power, so
+/// rounding keeps its alignment.
 public final class SizeClasses {
   /// Above this, rounding would waste more than a cache could save.
   public static final int LARGEST_BYTES = 1 << 20;

@@ -42,7 +42,7 @@ final class SizeIndex {
     occupiedBins[bin >>> 6] |= 1L << bin;
   }
 
-  /// The masks stand in for branches that no processor could predict.
+  /// Uses bit masks in place of branches, which would be unpredictable here.
   void remove(int range) {
     int bin = table.bin(range);
     int root = roots[bin];
@@ -81,7 +81,7 @@ final class SizeIndex {
     return found != NONE ? found : firstFrom(bin + 1);
   }
 
-  /// Returns a range from which [#next] leads through every one of at least `byteSize`.
+  /// Returns a starting point from which [#next] visits every range of at least `byteSize`.
   int firstNear(long byteSize) {
     return firstFrom(binOf(byteSize));
   }
@@ -168,7 +168,8 @@ final class SizeIndex {
         : table.start(a) < table.start(b);
   }
 
-  /// Scrambles the row number, which follows the addresses too closely to balance a tree.
+  /// Returns the treap priority: a hash of the row number. The number itself follows the addresses
+  /// too closely to balance a tree.
   private static int priority(int range) {
     int mixed = range * 0x9E3779B9;
     return (mixed ^ (mixed >>> 15)) * 0x85EBCA6B;

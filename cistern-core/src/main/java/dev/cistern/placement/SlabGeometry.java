@@ -6,14 +6,14 @@ import dev.cistern.internal.Bytes;
 /// class is the log of its size.
 public record SlabGeometry(int superblocks, int superblockLog, int smallestLog, int largestLog) {
   /// A superblock's header counts its bytes in 32 bits and its blocks in 26.
-  private static final int MOST_SUPERBLOCK_LOG = 31;
+  private static final int MAX_SUPERBLOCK_LOG = 31;
 
-  private static final int MOST_BLOCKS_LOG = 25;
+  private static final int MAX_BLOCKS_LOG = 25;
 
   /// These keep the state within 1 GiB of words.
-  private static final long MOST_SUPERBLOCKS = 1 << 20;
+  private static final long MAX_SUPERBLOCKS = 1 << 20;
 
-  private static final long MOST_BLOCKS = 1L << 32;
+  private static final long MAX_BLOCKS = 1L << 32;
 
   /// Rounds the three sizes up to powers of two, and the total up to whole superblocks.
   ///
@@ -26,31 +26,31 @@ public record SlabGeometry(int superblocks, int superblockLog, int smallestLog, 
         "The sizes must satisfy 0 < smallest block <= largest block <= superblock, but are %d, %d and %d."
             .formatted(smallestBytes, largestBytes, superblockBytes));
     require(
-        superblockBytes <= 1L << MOST_SUPERBLOCK_LOG,
+        superblockBytes <= 1L << MAX_SUPERBLOCK_LOG,
         "A superblock can be at most 2 GiB, but is " + superblockBytes + " bytes.");
     int superblockLog = logOf(superblockBytes);
     int blocksLog = superblockLog - logOf(smallestBytes);
     require(
-        blocksLog <= MOST_BLOCKS_LOG,
+        blocksLog <= MAX_BLOCKS_LOG,
         "A superblock can hold at most 2^25 blocks: raise the smallest block's size.");
     long superblocks = Math.ceilDiv(totalBytes, 1L << superblockLog);
     require(
-        superblocks <= MOST_SUPERBLOCKS,
+        superblocks <= MAX_SUPERBLOCKS,
         "There can be at most 2^20 superblocks: raise their size, or lower the total.");
     require(
-        superblocks << blocksLog <= MOST_BLOCKS,
+        superblocks << blocksLog <= MAX_BLOCKS,
         "There can be at most 2^32 blocks: raise the smallest block's size, or lower the total.");
     return new SlabGeometry(
         (int) superblocks, superblockLog, logOf(smallestBytes), logOf(largestBytes));
   }
 
-  /// Returns this shape with no size below `leastBytes`, and at least its total.
-  public SlabGeometry withBlocksOfAtLeast(long leastBytes) {
+  /// Returns this shape with no size below `minBytes`, and at least its total.
+  public SlabGeometry withBlocksOfAtLeast(long minBytes) {
     return of(
         capacityBytes(),
-        Math.max(leastBytes, 1L << smallestLog),
-        Math.max(leastBytes, 1L << largestLog),
-        Math.max(leastBytes, superblockBytes()));
+        Math.max(minBytes, 1L << smallestLog),
+        Math.max(minBytes, 1L << largestLog),
+        Math.max(minBytes, superblockBytes()));
   }
 
   public long superblockBytes() {

@@ -4,8 +4,8 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.Arrays;
 
-/// Where each part of a slab pool's state lies in its one array of 64-bit words, and atomic access
-/// to them. `docs/slab-state.md` is the specification; code that is not Java reads the same words.
+/// The layout of a slab pool's state in one array of 64-bit words, and atomic access to those
+/// words. `docs/slab-state.md` is the specification; code that is not Java reads the same words.
 sealed class SlabWords permits SharedSlabWords {
   static final int LAYOUT_VERSION = 1;
 
@@ -136,7 +136,8 @@ sealed class SlabWords permits SharedSlabWords {
     return (long) WORD.getVolatile(words, word);
   }
 
-  /// For hints, owners and cursors, where any value that was ever written is good enough.
+  /// An opaque write, with no ordering. It is only for hints, owners and cursors, where a stale
+  /// value is harmless.
   void advise(int word, long value) {
     WORD.setOpaque(words, word, value);
   }

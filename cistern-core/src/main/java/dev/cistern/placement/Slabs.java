@@ -4,38 +4,38 @@ import java.util.Arrays;
 
 /// Equal slabs, each divided into the slots of one size class. O(1). Not thread-safe.
 ///
-/// Invariant: a slab is on its class's list exactly when it has a free slot.
+/// Invariant: a slab is on its class's partial list exactly when it has a free slot.
 public final class Slabs {
   /// No slab has this number.
   public static final int NONE = 0;
 
-  private static final int FIRST_ROWS = 8;
+  private static final int INITIAL_ROWS = 8;
 
   private final int slabBytes;
   private final int wordsPerSlab;
   private final int[] firstWithRoom = new int[SizeClasses.COUNT];
 
-  private long[] starts = new long[FIRST_ROWS];
-  private int[] tags = new int[FIRST_ROWS];
-  private int[] classes = new int[FIRST_ROWS];
-  private int[] freeCounts = new int[FIRST_ROWS];
-  private int[] previous = new int[FIRST_ROWS];
-  private int[] next = new int[FIRST_ROWS];
+  private long[] starts = new long[INITIAL_ROWS];
+  private int[] tags = new int[INITIAL_ROWS];
+  private int[] classes = new int[INITIAL_ROWS];
+  private int[] freeCounts = new int[INITIAL_ROWS];
+  private int[] previous = new int[INITIAL_ROWS];
+  private int[] next = new int[INITIAL_ROWS];
   private long[] takenBits;
 
-  private int capacity = FIRST_ROWS;
-  private int neverUsed = 1;
-  private int firstVacant = NONE;
+  private int capacity = INITIAL_ROWS;
+  private int nextUnusedRow = 1;
+  private int firstRecycledRow = NONE;
 
   public Slabs(int slabBytes) {
     this.slabBytes = slabBytes;
     wordsPerSlab = Math.ceilDiv(slabBytes / SizeClasses.SMALLEST_BYTES, Long.SIZE);
-    takenBits = new long[FIRST_ROWS * wordsPerSlab];
+    takenBits = new long[INITIAL_ROWS * wordsPerSlab];
   }
 
   /// Makes sure that the next [#add] allocates nothing.
   public void makeRoom() {
-    if (firstVacant == NONE && neverUsed == capacity) {
+    if (firstRecycledRow == NONE && nextUnusedRow == capacity) {
       int grown = Math.multiplyExact(capacity, 2);
       takenBits = Arrays.copyOf(takenBits, Math.multiplyExact(grown, wordsPerSlab));
       starts = Arrays.copyOf(starts, grown);
@@ -48,20 +48,20 @@ public final class Slabs {
     }
   }
 
-  /// Adds an empty slab, with a number of the caller's to keep beside it.
+  /// Adds an empty slab, and stores the caller's `tag` with it.
   public int add(int sizeClass, long start, int tag) {
     makeRoom();
-    int slab = firstVacant;
+    int slab = firstRecycledRow;
     if (slab == NONE) {
-      slab = neverUsed++;
+      slab = nextUnusedRow++;
     } else {
-      firstVacant = next[slab];
+      firstRecycledRow = next[slab];
     }
     starts[slab] = start;
     tags[slab] = tag;
     classes[slab] = sizeClass;
     freeCounts[slab] = slabBytes / SizeClasses.byteSize(sizeClass);
-    list(slab);
+    addToPartialList(slab);
     return slab;
   }
 
@@ -80,7 +80,7 @@ public final class Slabs {
     int bit = Long.numberOfTrailingZeros(~takenBits[word]);
     takenBits[word] |= 1L << bit;
     if (--freeCounts[slab] == 0) {
-      unlist(slab);
+      removeFromPartialList(slab);
     }
     long slot = ((long) (word - firstWord) << 6) + bit;
     return starts[slab] + slot * SizeClasses.byteSize(classes[slab]);
@@ -93,14 +93,14 @@ public final class Slabs {
     int slot = (int) (address - starts[slab]) / slotBytes;
     takenBits[slab * wordsPerSlab + (slot >>> 6)] &= ~(1L << slot);
     if (freeCounts[slab]++ == 0) {
-      list(slab);
+      addToPartialList(slab);
     }
     if ((freeCounts[slab] + 1) * slotBytes <= slabBytes) {
       return false;
     }
-    unlist(slab);
-    next[slab] = firstVacant;
-    firstVacant = slab;
+    removeFromPartialList(slab);
+    next[slab] = firstRecycledRow;
+    firstRecycledRow = slab;
     return true;
   }
 
@@ -109,7 +109,7 @@ public final class Slabs {
     return tags[slab];
   }
 
-  private void list(int slab) {
+  private void addToPartialList(int slab) {
     int first = firstWithRoom[classes[slab]];
     previous[slab] = NONE;
     next[slab] = first;
@@ -117,7 +117,7 @@ public final class Slabs {
     firstWithRoom[classes[slab]] = slab;
   }
 
-  private void unlist(int slab) {
+  private void removeFromPartialList(int slab) {
     previous[next[slab]] = previous[slab];
     if (previous[slab] == NONE) {
       firstWithRoom[classes[slab]] = next[slab];

@@ -11,21 +11,21 @@ import java.util.function.IntSupplier;
 /// Superblocks, each divided into blocks of one power of two. Thread-safe and lock-free.
 ///
 /// A take first counts itself in the superblock's header, by one compare-and-set that also checks
-/// the class, and only then looks for a clear bit. A give clears its bit first and is counted out
-/// second. So the count is never below the number of set bits: a thread that has been counted will
+/// the class, and only then looks for a clear bit. A give first clears its bit, and then lowers the
+/// count. So the count is never below the number of set bits: a thread that has been counted will
 /// find a bit, and a count of 0 means that the superblock can change class or be closed.
 ///
-/// Headers and bits are the truth. Owners, hints and maps only speed up the search, and may be
+/// Headers and bits are authoritative. Owners, hints and maps only speed up the search, and may be
 /// stale.
 public final class Superblocks {
-  /// Results below zero. Any other is `superblock << 32 | offset`.
+  /// No block is free. Failures are negative; a block is `superblock << 32 | offset`.
   public static final long NO_ROOM = -1;
 
   /// Another thread takes from the same superblock: the caller would do better in another lane.
   public static final long CONTENDED = -2;
 
-  /// With no more free superblocks than this, lanes share. A superblock that a lane takes to keep
-  /// apart is one that another class may yet be refused for want of.
+  /// With this many free superblocks or fewer, lanes share superblocks. Otherwise a lane could take
+  /// the last empty one only to avoid contention, and a request of another class would be refused.
   private static final int SCARCE_SUPERBLOCKS = 8;
 
   /// How a superblock is used. `sizeClass` means nothing while `usedBlocks` is 0.
@@ -68,9 +68,9 @@ public final class Superblocks {
   }
 
   /// Takes a block without getting in another lane's way: from the lane's current superblock, then
-  /// from another of its own in that class, then from an empty one. Once those are scarce, other
-  /// lanes' blocks come before them. It can miss a block while another take is under way, so only
-  /// [#takeAnywhere] is grounds for a refusal.
+  /// from another of its own in that class, then from an empty one. When empty superblocks are
+  /// scarce, other lanes' partly used ones are tried first. This can miss a block while another
+  /// take is in progress, so call [#takeAnywhere] before refusing a request.
   public long take(int lane, int sizeClass, long requestedBytes) {
     int current = currentIn(lane, sizeClass);
     long block =
@@ -80,12 +80,14 @@ public final class Superblocks {
     return block != NO_ROOM ? block : takeElsewhere(lane, sizeClass, requestedBytes);
   }
 
-  /// Takes a block wherever there is one. With nothing else left, the nearest larger class lends.
+  /// Takes a block wherever there is one. As a last resort it takes a block of the nearest larger
+  /// class.
   public long takeAnywhere(int lane, int sizeClass, long requestedBytes) {
-    for (int lending = sizeClass; lending <= shape.largestLog(); lending++) {
+    for (int triedClass = sizeClass; triedClass <= shape.largestLog(); triedClass++) {
       for (int owner = 0; owner < lanes; owner++) {
-        long block = search(words.roomMap(owner, lending), owner, owner, lending, requestedBytes);
-        if (block == NO_ROOM && lending == sizeClass) {
+        long block =
+            search(words.roomMap(owner, triedClass), owner, owner, triedClass, requestedBytes);
+        if (block == NO_ROOM && triedClass == sizeClass) {
           block = search(words.emptyMap(owner), owner, owner, sizeClass, requestedBytes);
         }
         if (block != NO_ROOM) {
@@ -99,8 +101,8 @@ public final class Superblocks {
   /// Reads every header, so that no stale map can cause a refusal.
   private long takeByHeaders(int lane, int sizeClass, long requestedBytes) {
     while (true) {
-      int lender = -1;
-      int lenderClass = Integer.MAX_VALUE;
+      int fallback = -1;
+      int fallbackClass = Integer.MAX_VALUE;
       for (int superblock = 0; superblock < reach(); superblock++) {
         long header = words.get(words.header(superblock));
         if (serves(header, sizeClass)) {
@@ -112,20 +114,21 @@ public final class Superblocks {
             return block;
           }
         } else if (classIn(header) > sizeClass
-            && classIn(header) < lenderClass
+            && classIn(header) < fallbackClass
             && hasRoom(header)) {
-          lender = superblock;
-          lenderClass = classIn(header);
+          fallback = superblock;
+          fallbackClass = classIn(header);
         }
       }
-      long block = lender < 0 ? NO_ROOM : takeFrom(lender, lenderClass, requestedBytes);
-      if (lender < 0 || block >= 0) {
+      long block = fallback < 0 ? NO_ROOM : takeFrom(fallback, fallbackClass, requestedBytes);
+      if (fallback < 0 || block >= 0) {
         return block;
       }
     }
   }
 
-  /// Returns the block that `offset` lies in. `requestedBytes` is what it was taken with.
+  /// Frees the block that contains `offset`. `requestedBytes` must be the value that it was taken
+  /// with.
   public void give(int superblock, long offset, long requestedBytes) {
     int header = words.header(superblock);
     int sizeClass = classIn(words.get(header));
@@ -140,7 +143,8 @@ public final class Superblocks {
         superblock);
   }
 
-  /// Says that a closed superblock now has memory, and gives it to a lane. One thread at a time.
+  /// Marks a closed superblock as having memory, and gives it to a lane. Only one thread may call
+  /// this at a time.
   public void open(int superblock, int lane) {
     int header = words.header(superblock);
     words.getAndAdd(SlabWords.REACH, Math.max(0, superblock + 1 - reach()));
@@ -162,7 +166,7 @@ public final class Superblocks {
         int map = words.emptyMap(owner);
         for (long marks = words.get(map + word); marks != 0; marks &= marks - 1) {
           int superblock = (word << 6) + Long.numberOfTrailingZeros(marks);
-          if (staysOn(map, owner, superblock, 0) && closeIfEmpty(superblock)) {
+          if (revalidate(map, owner, superblock, 0) && closeIfEmpty(superblock)) {
             return superblock;
           }
         }
@@ -176,7 +180,7 @@ public final class Superblocks {
     words.detach();
   }
 
-  /// Returns a number from which on no superblock has ever been open.
+  /// Returns the high-water mark: one more than the highest superblock that has ever been open.
   public int reach() {
     return (int) words.get(SlabWords.REACH);
   }
@@ -187,7 +191,7 @@ public final class Superblocks {
         header != CLOSED, classIn(header), blocksIn(header), SlabWords.bytesIn(header));
   }
 
-  /// Returns the state itself.
+  /// Returns the backing array, not a copy.
   long[] state() {
     return words.words;
   }
@@ -201,7 +205,7 @@ public final class Superblocks {
       }
       int blocksBefore = blocksIn(seen);
       seen = words.get(header);
-      // A give has no choice of lane, so meeting one is no reason to move.
+      // Losing to a give is not contention: gives cannot choose a lane, so moving would not help.
       if (blocksIn(seen) >= blocksBefore) {
         return CONTENDED;
       }
@@ -228,7 +232,7 @@ public final class Superblocks {
   private long takeElsewhere(int lane, int sizeClass, long requestedBytes) {
     long block = search(words.roomMap(lane, sizeClass), lane, lane, sizeClass, requestedBytes);
     if (block == NO_ROOM && sizeClass < shape.superblockLog() && isScarce()) {
-      block = takeSparingly(lane, sizeClass, requestedBytes);
+      block = takeFromAnyLane(lane, sizeClass, requestedBytes);
     }
     for (int step = 0; step < lanes && block == NO_ROOM; step++) {
       int owner = lane + step < lanes ? lane + step : lane + step - lanes;
@@ -244,16 +248,18 @@ public final class Superblocks {
       for (int word = 0; word << 6 < reach() && free <= SCARCE_SUPERBLOCKS; word++) {
         long marks = words.get(map + word);
         for (; marks != 0 && free <= SCARCE_SUPERBLOCKS; marks &= marks - 1) {
-          free += staysOn(map, owner, (word << 6) + Long.numberOfTrailingZeros(marks), 0) ? 1 : 0;
+          free +=
+              revalidate(map, owner, (word << 6) + Long.numberOfTrailingZeros(marks), 0) ? 1 : 0;
         }
       }
     }
     return free <= SCARCE_SUPERBLOCKS;
   }
 
-  /// Takes from any lane's superblock of the class. A map shows one late, so two threads could each
-  /// start one; where they are few enough for that to matter, the headers are read instead.
-  private long takeSparingly(int lane, int sizeClass, long requestedBytes) {
+  /// Takes from any lane's superblock of the class. The maps lag behind the headers, so two threads
+  /// could each start a new superblock. That waste matters in a pool of up to 64 superblocks, so
+  /// there the headers are read instead.
+  private long takeFromAnyLane(int lane, int sizeClass, long requestedBytes) {
     long block = NO_ROOM;
     if (reach() > Long.SIZE) {
       for (int owner = 0; owner < lanes && block == NO_ROOM; owner++) {
@@ -290,7 +296,7 @@ public final class Superblocks {
     for (int word = 0; word << 6 < reach(); word++) {
       for (long marks = words.get(map + word); marks != 0; marks &= marks - 1) {
         int superblock = (word << 6) + Long.numberOfTrailingZeros(marks);
-        if (staysOn(map, owner, superblock, sizeClass)
+        if (revalidate(map, owner, superblock, sizeClass)
             && (owner == lane || !isCurrentIn(owner, superblock))) {
           long block = adopt(superblock, lane, sizeClass, requestedBytes);
           if (block != NO_ROOM) {
@@ -315,13 +321,13 @@ public final class Superblocks {
     return block;
   }
 
-  /// Takes a superblock off a map unless it belongs there.
-  private boolean staysOn(int map, int owner, int superblock, int sizeClass) {
+  /// Tells whether a superblock still belongs on a map, and unmarks it if not.
+  private boolean revalidate(int map, int owner, int superblock, int sizeClass) {
     if (belongsOn(map, owner, superblock, sizeClass)) {
       return true;
     }
     unmark(map, superblock);
-    // A give in between may have seen the mark still there, and so not have made its own.
+    // Check again: a concurrent give may have seen the old mark, and so not have set it.
     boolean belongs = belongsOn(map, owner, superblock, sizeClass);
     if (belongs) {
       mark(map, superblock);
@@ -346,7 +352,8 @@ public final class Superblocks {
     return (int) words.get(words.hint(lane, sizeClass)) - 1;
   }
 
-  /// A superblock that is current may be empty only between one buffer and the next.
+  /// Other lanes leave a current superblock alone even when it is empty, since its own lane is
+  /// likely to use it again at once.
   private boolean isCurrentIn(int lane, int superblock) {
     int sizeClass = classIn(words.get(words.header(superblock)));
     return sizeClass >= 0 && currentIn(lane, sizeClass) == superblock;

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 /// Copies between `float` arrays and buffers of 16-bit floats, rounding to the nearest, ties to
 /// even.
 final class HalfFloats {
-  /// Converted this many at a time, so that a copy needs little Java heap.
+  /// Elements are converted this many at a time, so that a copy needs little Java heap.
   private static final int CHUNK_ELEMENTS = 1 << 16;
 
   private HalfFloats() {}
@@ -42,7 +42,7 @@ final class HalfFloats {
     }
   }
 
-  /// `floatToIntBits` gives every NaN the one pattern that rounding leaves a NaN.
+  /// `floatToIntBits` turns every NaN into the canonical one, which is still a NaN after rounding.
   private static short toBfloat16(float value) {
     int bits = Float.floatToIntBits(value);
     return (short) ((bits + 0x7FFF + ((bits >>> 16) & 1)) >>> 16);

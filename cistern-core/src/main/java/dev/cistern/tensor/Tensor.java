@@ -259,11 +259,11 @@ public final class Tensor implements AutoCloseable {
     return (buffer.isOpen() ? "tensor " : "closed tensor ") + spec;
   }
 
-  private MemoryBuffer checked(String element, int length, List<DataType> suited) {
-    if (!suited.contains(spec.dataType())) {
+  private MemoryBuffer checked(String element, int length, List<DataType> allowedTypes) {
+    if (!allowedTypes.contains(spec.dataType())) {
       throw new IllegalArgumentException(
           "A %s[] suits %s, not %s. A byte[] takes the raw bytes of any tensor."
-              .formatted(element, suited, spec));
+              .formatted(element, allowedTypes, spec));
     }
     return checked(length, spec.elementCount());
   }

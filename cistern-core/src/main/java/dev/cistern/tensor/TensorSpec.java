@@ -76,7 +76,7 @@ public final class TensorSpec {
     int open = Arrays.stream(lengths).boxed().toList().indexOf(-1L);
     if (open >= 0) {
       lengths[open] = 1;
-      // A second -1, or a 0, leaves this one as it was, and is refused below.
+      // If another dimension is -1 or 0, this one stays -1, and is refused below.
       long others =
           Arrays.stream(lengths).allMatch(n -> n > 0) ? of(type, lengths).elementCount : 0;
       lengths[open] = others == 0 ? -1 : elementCount / others;
@@ -102,7 +102,7 @@ public final class TensorSpec {
     return 31 * type.name().hashCode() + Arrays.hashCode(shape);
   }
 
-  /// Returns words such as `FLOAT32[8, 512]`.
+  /// Returns text such as `FLOAT32[8, 512]`.
   @Override
   public String toString() {
     return type + Arrays.toString(shape);
