@@ -19,4 +19,6 @@ module dev.cistern {
   exports dev.cistern.internal to
       dev.cistern.cuda,
       dev.cistern.vulkan;
+  exports dev.cistern.placement to
+      dev.cistern.cuda;
 }

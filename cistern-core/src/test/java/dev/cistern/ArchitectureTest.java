@@ -70,7 +70,7 @@ final class ArchitectureTest {
         .whereLayer("placement")
         .mayOnlyAccessLayers("internal")
         .whereLayer("host")
-        .mayOnlyAccessLayers("spi", "internal")
+        .mayOnlyAccessLayers("placement", "spi", "internal")
         .whereLayer("api")
         .mayOnlyAccessLayers("spi", "internal")
         .whereLayer("spi")

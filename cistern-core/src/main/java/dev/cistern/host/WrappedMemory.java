@@ -1,12 +1,10 @@
 package dev.cistern.host;
 
-import dev.cistern.internal.FirstFit;
+import dev.cistern.internal.Bytes;
+import dev.cistern.placement.Ranges;
 import dev.cistern.spi.Block;
 import java.lang.foreign.MemorySegment;
-import java.util.Collections;
 import java.util.IdentityHashMap;
-import java.util.OptionalLong;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /// Gives out parts of a segment that the caller owns.
@@ -17,12 +15,17 @@ final class WrappedMemory extends HostMemory {
   private record Part(long address, long byteSize, MemorySegment whole) implements Block {}
 
   private final MemorySegment segment;
-  private final FirstFit parts;
-  private final Set<Block> taken = Collections.newSetFromMap(new IdentityHashMap<>());
+  private final long capacityBytes;
+  private final Ranges ranges = Ranges.exact(GRANULE_BYTES);
+  private final IdentityHashMap<Block, Integer> rangesByPart = new IdentityHashMap<>();
 
   WrappedMemory(MemorySegment segment) {
     this.segment = segment;
-    parts = new FirstFit(segment.address(), segment.byteSize(), GRANULE_BYTES);
+    long start = Bytes.alignUp(segment.address(), GRANULE_BYTES);
+    capacityBytes = Math.max(0, segment.address() + segment.byteSize() - start) & -GRANULE_BYTES;
+    if (capacityBytes > 0) {
+      ranges.addSpan(0, start, capacityBytes);
+    }
   }
 
   @Override
@@ -30,26 +33,30 @@ final class WrappedMemory extends HostMemory {
     if (!segment.scope().isAlive()) {
       throw new IllegalStateException("The wrapped segment's arena has been closed.");
     }
-    OptionalLong address = parts.take(byteSize, byteAlignment);
-    if (address.isEmpty()) {
+    if (byteSize > capacityBytes) {
+      return null; // Rounding such a size up could overflow.
+    }
+    int range = ranges.take(Math.max(1, byteSize), byteAlignment);
+    if (range == Ranges.NO_ROOM) {
       return null;
     }
-    Part part = new Part(address.getAsLong(), byteSize, segment);
-    taken.add(part);
+    Part part = new Part(ranges.start(range), byteSize, segment);
+    rangesByPart.put(part, range);
     return part;
   }
 
   @Override
   public synchronized void free(Block block) {
-    if (!taken.remove(block)) {
+    Integer range = rangesByPart.remove(block);
+    if (range == null) {
       throw new IllegalStateException("This block is already freed, or is not of this memory.");
     }
-    parts.give(block.address(), block.byteSize());
+    ranges.give(range);
   }
 
   @Override
   public long capacityBytes() {
-    return parts.capacityBytes();
+    return capacityBytes;
   }
 
   @Override

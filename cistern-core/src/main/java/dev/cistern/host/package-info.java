@@ -1,4 +1,6 @@
-/// Ordinary memory as a resource. Knows only the spi, and is the only package that calls the OS.
+/// Ordinary memory as a resource. This is the only package that calls the OS.
+///
+/// Of Cistern it may use only `spi`, `placement` and `internal`.
 @NullMarked
 package dev.cistern.host;
 

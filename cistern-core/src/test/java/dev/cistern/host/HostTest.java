@@ -120,6 +120,19 @@ final class HostTest {
   }
 
   @Test
+  void wrappedMemoryRefusesWhatItCannotHold() {
+    MemorySegment segment = Arena.ofAuto().allocate(256, 64);
+    MemoryResource noWholeGranule = Host.wrap(segment.asSlice(1, 100));
+    assertThat(noWholeGranule.capacityBytes()).isZero();
+    assertThat(noWholeGranule.allocate(1, 1)).isNull();
+
+    MemoryResource wrapped = Host.wrap(segment);
+    assertThat(wrapped.allocate(Long.MAX_VALUE, 1)).isNull();
+    assertThat(wrapped.allocate(1, 1L << 62)).isNull();
+    assertThat(wrapped.allocate(256, 64)).isNotNull();
+  }
+
+  @Test
   void freedPartsOfWrappedMemoryMerge() {
     MemoryResource wrapped = Host.wrap(Arena.ofAuto().allocate(64 * 50, 64));
     List<Block> parts = new ArrayList<>();

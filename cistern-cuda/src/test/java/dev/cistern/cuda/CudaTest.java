@@ -53,6 +53,20 @@ final class CudaTest {
     assertThatIllegalArgumentException().isThrownBy(() -> Cuda.wrap(0, 256, Long.MAX_VALUE));
   }
 
+  @Test
+  void freedPartsOfWrappedMemoryMerge() {
+    MemoryResource wrapped = Cuda.wrap(0, MIB - 1, 4096 + 2);
+    Block small = wrapped.allocate(1, 1);
+    Block aligned = wrapped.allocate(256, 1024);
+    assertThat(small.address()).isEqualTo(MIB);
+    assertThat(aligned.address()).isEqualTo(MIB + 1024);
+    assertThat(wrapped.allocate(4096, 1)).isNull();
+    wrapped.free(small);
+    wrapped.free(aligned);
+    assertThat(wrapped.allocate(4096, 1).address()).isEqualTo(MIB);
+    assertThat(Cuda.wrap(0, MIB + 1, 300).allocate(1, 1)).isNull();
+  }
+
   static Stream<Example> examples() throws IOException {
     return Example.of("cuda.md").stream();
   }
