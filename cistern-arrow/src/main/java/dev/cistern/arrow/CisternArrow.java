@@ -10,9 +10,10 @@ import org.apache.arrow.memory.RootAllocator;
 
 /// Makes Arrow allocators whose memory comes from Cistern.
 ///
-/// Arrow loads one of its own backends whichever is used, so `arrow-memory-unsafe` must be present.
+/// Arrow always loads one of its own backends, even if it is never used, so `arrow-memory-unsafe`
+/// must be present.
 public final class CisternArrow {
-  /// Arrow's vectors and its IPC format take whole words for granted.
+  /// Arrow's vectors and its IPC format assume that sizes are multiples of 8 bytes.
   private static final long WORD_BYTES = 8;
 
   private CisternArrow() {}
@@ -33,11 +34,12 @@ public final class CisternArrow {
     return new RootAllocator(
         RootAllocator.configBuilder()
             .allocationManagerFactory(new PooledAllocation.Source(source))
-            .roundingPolicy(CisternArrow::wholeWords)
+            .roundingPolicy(CisternArrow::roundUpToWords)
             .build());
   }
 
-  /// Arrow keeps bare addresses, and would crash on a device's or on one that is no longer mapped.
+  /// Arrow keeps raw addresses, and would crash on a device address or on one that is no longer
+  /// mapped.
   static void requireHostAddresses(MemoryBuffer buffer) {
     MemoryResource memory = buffer.resource();
     if (!memory.isHostAccessible() || !memory.hasAddresses()) {
@@ -47,11 +49,11 @@ public final class CisternArrow {
     }
   }
 
-  static OutOfMemoryException inArrowsTerms(MemoryExhaustedException refusal) {
+  static OutOfMemoryException toArrowException(MemoryExhaustedException refusal) {
     return new OutOfMemoryException(refusal.getMessage(), refusal);
   }
 
-  private static long wholeWords(long byteSize) {
+  private static long roundUpToWords(long byteSize) {
     return Math.max(byteSize, (byteSize + WORD_BYTES - 1) & -WORD_BYTES);
   }
 }

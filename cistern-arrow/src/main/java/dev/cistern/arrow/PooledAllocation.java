@@ -8,19 +8,20 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.ReferenceManager;
 
-/// One buffer, which Arrow closes with its last reference, on whichever thread that is.
+/// One pooled buffer as an Arrow allocation. The thread that releases Arrow's last reference closes
+/// the buffer.
 final class PooledAllocation extends AllocationManager {
   record Source(Allocator allocator) implements AllocationManager.Factory {
     @Override
-    public AllocationManager create(BufferAllocator accountant, long byteSize) {
+    public AllocationManager create(BufferAllocator owningAllocator, long byteSize) {
       MemoryBuffer buffer;
       try {
         buffer = allocator.allocate(byteSize);
       } catch (MemoryExhaustedException refusal) {
-        throw CisternArrow.inArrowsTerms(refusal);
+        throw CisternArrow.toArrowException(refusal);
       }
       try {
-        return new PooledAllocation(accountant, buffer);
+        return new PooledAllocation(owningAllocator, buffer);
       } catch (RuntimeException | Error fault) {
         buffer.close();
         throw fault;
@@ -35,8 +36,8 @@ final class PooledAllocation extends AllocationManager {
 
   private final MemoryBuffer buffer;
 
-  private PooledAllocation(BufferAllocator accountant, MemoryBuffer buffer) {
-    super(accountant);
+  private PooledAllocation(BufferAllocator owningAllocator, MemoryBuffer buffer) {
+    super(owningAllocator);
     this.buffer = buffer;
   }
 

@@ -62,7 +62,8 @@ public final class SpillableBatch implements AutoCloseable {
   ///   moves
   public static SpillableBatch copyOf(VectorSchemaRoot batch, SpillStore store) {
     Objects.requireNonNull(store);
-    // A root's own schema does not follow vectors that a writer has given children since.
+    // Rebuild the schema from the vectors: the root's own misses children that a writer added
+    // later.
     Schema schema =
         new Schema(
             batch.getFieldVectors().stream().map(FieldVector::getField).toList(),
@@ -84,15 +85,15 @@ public final class SpillableBatch implements AutoCloseable {
         throw fault;
       }
     } catch (MemoryExhaustedException refusal) {
-      throw CisternArrow.inArrowsTerms(refusal);
+      throw CisternArrow.toArrowException(refusal);
     }
   }
 
   /// Leases the batch as ordinary vectors, without a copy. It stays in memory until they, and any
   /// that their buffers were transferred to, are closed, which any thread may do.
   ///
-  /// Arrow has no read-only vectors, so nothing stops a write. Make none: other readers would see
-  /// it, and an eviction might lose it.
+  /// Arrow has no read-only vectors, so nothing stops a write. Do not write: other readers would
+  /// see the change, and an eviction might lose it.
   ///
   /// @param allocator any Arrow allocator. It counts the batch's size while the vectors are open.
   /// @throws OutOfMemoryException if the store cannot make room, or `allocator` is at its limit
@@ -169,7 +170,7 @@ public final class SpillableBatch implements AutoCloseable {
 
   private ArrowBuf leaseFor(BufferAllocator allocator) {
     try (Lease lease = body.read()) {
-      Loan loan = new Loan(lease.buffer().retain());
+      LeasedAllocation loan = new LeasedAllocation(lease.buffer().retain());
       try {
         return allocator.wrapForeignAllocation(loan);
       } catch (RuntimeException | Error fault) {
@@ -177,14 +178,14 @@ public final class SpillableBatch implements AutoCloseable {
         throw fault;
       }
     } catch (MemoryExhaustedException refusal) {
-      throw CisternArrow.inArrowsTerms(refusal);
+      throw CisternArrow.toArrowException(refusal);
     }
   }
 
-  private static final class Loan extends ForeignAllocation {
+  private static final class LeasedAllocation extends ForeignAllocation {
     private final MemoryBuffer retained;
 
-    Loan(MemoryBuffer retained) {
+    LeasedAllocation(MemoryBuffer retained) {
       super(retained.byteSize(), retained.address());
       this.retained = retained;
     }

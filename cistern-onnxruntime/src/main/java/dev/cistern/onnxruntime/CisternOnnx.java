@@ -106,7 +106,8 @@ public final class CisternOnnx {
     return values;
   }
 
-  /// The runtime checks neither, and would give wrong numbers.
+  /// Refuses an output that is read-only or overlaps another tensor. The runtime checks neither,
+  /// and would give wrong results.
   private static void requireWritable(String name, OnnxView output, List<OnnxView> others) {
     if (output.isReadOnly()) {
       throw new IllegalArgumentException(

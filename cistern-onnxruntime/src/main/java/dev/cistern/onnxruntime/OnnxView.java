@@ -17,8 +17,8 @@ import java.nio.ByteOrder;
 /// It is a reference of its own, so the tensor may be closed first. Any thread may use or close it.
 /// Like any `OnnxTensor`, it must stay open until the runs that use it have returned.
 public final class OnnxView implements AutoCloseable {
-  /// ONNX Runtime takes a `ByteBuffer`, and refuses the last few sizes that one could have.
-  private static final long LARGEST_BYTES = Integer.MAX_VALUE - 8;
+  /// ONNX Runtime takes a `ByteBuffer`, and refuses sizes within 8 bytes of `Integer.MAX_VALUE`.
+  private static final long MAX_BYTES = Integer.MAX_VALUE - 8;
 
   private final TensorSpec spec;
   private final MemoryBuffer retained;
@@ -43,10 +43,10 @@ public final class OnnxView implements AutoCloseable {
   public static OnnxView of(Tensor tensor) throws OrtException {
     TensorSpec spec = tensor.spec();
     OnnxJavaType type = typeOf(spec);
-    if (spec.byteSize() > LARGEST_BYTES) {
+    if (spec.byteSize() > MAX_BYTES) {
       throw new IllegalArgumentException(
           "%s has %d bytes, and ONNX Runtime's Java API takes at most %d: run it in slices."
-              .formatted(spec, spec.byteSize(), LARGEST_BYTES));
+              .formatted(spec, spec.byteSize(), MAX_BYTES));
     }
     MemoryBuffer retained = tensor.buffer().retain();
     try {
