@@ -18,15 +18,15 @@ import org.jspecify.annotations.Nullable;
 
 /// Streams the rows of a table as programs and spreadsheets save it. Not thread-safe.
 ///
-/// The header is found by the names of its columns, and that settles the separator too. What stands
-/// above it, blank rows, letter case in names and padding in cells make no difference.
+/// The header is found by the names of its columns, which also determines the separator. Lines
+/// above the header, blank rows, letter case in names and padding in cells are ignored.
 ///
 /// A column is given by its name in lower case, or by several, as in `"lower|begin"`.
 final class CsvTable {
   /// How much of a file's start is searched for the header.
   static final int HEAD_BYTES = 1 << 16;
 
-  /// What [#column] returns for one that the table lacks. Its cells read as empty.
+  /// What [#column] returns for a column that the table lacks. Its cells read as empty.
   static final int ABSENT = -1;
 
   private static final List<Character> SEPARATORS = List.of(',', ';', '\t', '|');
@@ -208,7 +208,7 @@ final class CsvTable {
           }
         }
       } catch (CsvParseException _) {
-        // A row of more cells than any table has: this is not the separator.
+        // The row has more cells than any real table, so this separator is the wrong one.
       }
     }
     return best;

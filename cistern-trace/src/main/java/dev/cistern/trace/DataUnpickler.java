@@ -16,9 +16,10 @@ import org.jspecify.annotations.Nullable;
 
 /// Unpickles dicts, lists, tuples, strings and numbers, and refuses every other opcode.
 ///
-/// Time and memory are linear in the bytes read, whatever they are, and nothing recurses. For that,
-/// three kinds of opcode are not left to the library: it allocates a declared length before it has
-/// the bytes, hashes keys that may contain themselves, and copies a list on every batch of appends.
+/// Time and memory are linear in the bytes read, whatever they are, and nothing recurses. To keep
+/// that true, this class handles three kinds of opcode itself. The library allocates a declared
+/// length before it has the bytes, hashes keys that may contain themselves, and copies a list on
+/// every batch of appends.
 final class DataUnpickler extends Unpickler {
   /// Every pickle of protocol 2 or later starts with this.
   static final int FIRST_BYTE = Opcodes.PROTO;

@@ -17,19 +17,19 @@ final class EventLog {
     FREE,
     /// The buffer was live before the recording began.
     INHERIT,
-    /// Only figures: what was held, or live.
-    READING,
+    /// No event, only a sample of the held or live bytes.
+    SAMPLE,
     INCIDENT
   }
 
-  /// What an allocation and its free have in common.
+  /// What matches a free to its allocation.
   enum Key {
     ADDRESS,
     NUMBER
   }
 
   /// An incident before its place among the events is known.
-  record Mishap(Incident.Kind kind, long byteSize, String detail) {}
+  record PendingIncident(Incident.Kind kind, long byteSize, String detail) {}
 
   @FunctionalInterface
   interface Order {
@@ -42,7 +42,7 @@ final class EventLog {
   final String qualifier;
 
   final String name;
-  final Sites sites;
+  final CallSites sites;
   final List<String> notes = new ArrayList<>();
 
   /// What the events were made from, if the file was a table of lifetimes.
@@ -50,17 +50,17 @@ final class EventLog {
 
   // A column that may be unknown holds its value plus 1, so that a format without it stores
   // nothing.
-  private final Column kinds = new Column();
-  private final Column keysPlus1 = new Column();
-  private final Column addressesPlus1;
-  private final Column heldBytesPlus1 = new Column();
-  private final Column liveBytesPlus1 = new Column();
-  final Column byteSizes = new Column();
-  final Column byteAlignments = new Column();
-  final Column times = new Column();
-  final Column siteNumbers = new Column();
-  final Column streams = new Column();
-  final Map<Integer, Mishap> mishapsByRow = new HashMap<>();
+  private final LongColumn kinds = new LongColumn();
+  private final LongColumn keysPlus1 = new LongColumn();
+  private final LongColumn addressesPlus1;
+  private final LongColumn heldBytesPlus1 = new LongColumn();
+  private final LongColumn liveBytesPlus1 = new LongColumn();
+  final LongColumn byteSizes = new LongColumn();
+  final LongColumn byteAlignments = new LongColumn();
+  final LongColumn times = new LongColumn();
+  final LongColumn siteNumbers = new LongColumn();
+  final LongColumn streams = new LongColumn();
+  final Map<Integer, PendingIncident> incidentsByRow = new HashMap<>();
 
   private final Map<Long, Integer> streamsByHandle = new HashMap<>();
   private int rowCount;
@@ -72,21 +72,22 @@ final class EventLog {
 
   OptionalLong limitBytes = OptionalLong.empty();
 
-  /// Gives the rows in the order in which they happened. It is run only for a log that is taken.
+  /// Gives the rows in the order in which they happened. It runs only if this log becomes the
+  /// trace.
   Order order = this::rows;
 
-  EventLog(String name, String qualifier, Key key, Sites sites) {
+  EventLog(String name, String qualifier, Key key, CallSites sites) {
     this.name = Limits.name(name);
     this.qualifier = Limits.name(qualifier);
     this.sites = sites;
-    addressesPlus1 = key == Key.ADDRESS ? keysPlus1 : new Column();
+    addressesPlus1 = key == Key.ADDRESS ? keysPlus1 : new LongColumn();
   }
 
   /// Adds a row, and returns its number for the other columns.
   @SuppressWarnings("EnumOrdinal") // The number never leaves this object.
   int add(Kind kind, long key, long byteSize, long time) throws FormatException {
-    if (rowCount >= Limits.EVENTS) {
-      throw Limits.exceeded(Limits.EVENTS, "events of one device or pool");
+    if (rowCount >= Limits.MAX_EVENTS) {
+      throw Limits.exceeded(Limits.MAX_EVENTS, "events of one device or pool");
     }
     if (kind == Kind.ALLOCATE || kind == Kind.FREE) {
       eventCount++;
@@ -99,8 +100,8 @@ final class EventLog {
     return rowCount++;
   }
 
-  void addIncident(Mishap mishap, long time) throws FormatException {
-    mishapsByRow.put(add(Kind.INCIDENT, 0, 0, time), mishap);
+  void addIncident(PendingIncident pendingIncident, long time) throws FormatException {
+    incidentsByRow.put(add(Kind.INCIDENT, 0, 0, time), pendingIncident);
   }
 
   /// Numbers streams from 1, in the order in which they appear.
@@ -112,12 +113,12 @@ final class EventLog {
     addressesPlus1.set(row, address + 1);
   }
 
-  /// Says what the recorded allocator held from its backend after a row.
+  /// Records what the allocator held from its backend after a row.
   void setHeldBytes(int row, long bytes) {
     heldBytesPlus1.set(row, bytes + 1);
   }
 
-  /// Says what the recorded allocator counted as live after a row.
+  /// Records what the allocator counted as live after a row.
   void setLiveBytes(int row, long bytes) {
     liveBytesPlus1.set(row, bytes + 1);
   }
@@ -143,7 +144,7 @@ final class EventLog {
     return switch (kind(row)) {
       case ALLOCATE, INHERIT -> true;
       case FREE -> byteSizes.get(row) > 0;
-      case READING, INCIDENT -> false;
+      case SAMPLE, INCIDENT -> false;
     };
   }
 
@@ -156,7 +157,7 @@ final class EventLog {
   }
 
   int[] rowsByTime() {
-    return Column.sorted(rows(), times::get);
+    return LongColumn.sorted(rows(), times::get);
   }
 
   /// Counts the allocations and frees that were recorded.
@@ -168,7 +169,7 @@ final class EventLog {
     return hasBuffers;
   }
 
-  private static OptionalLong known(Column valuesPlus1, int row) {
+  private static OptionalLong known(LongColumn valuesPlus1, int row) {
     long value = valuesPlus1.get(row);
     return value == 0 ? OptionalLong.empty() : OptionalLong.of(value - 1);
   }

@@ -12,10 +12,11 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Locale;
 
-/// Sees that every link in a JFR file leads onward, and counts the events for a progress bar.
+/// Checks that the sizes and links in a JFR file cannot form a loop, and counts the events for a
+/// progress bar.
 ///
-/// The JDK's parser follows sizes and links unchecked. It goes round for ever on one that points
-/// back, and waits for a chunk that was never finished.
+/// The JDK's parser follows sizes and links unchecked. It loops for ever on one that points the
+/// wrong way, and waits for a chunk that was never finished.
 final class JfrFraming {
   static final String MAGIC = "FLR\0";
 
@@ -28,7 +29,7 @@ final class JfrFraming {
   private static final int STATE_OFFSET = 64;
   private static final int HEADER_BYTES = 68;
 
-  /// A checkpoint's size, type, time and duration come before its link to the one before.
+  /// A checkpoint's size, type, time and duration come before its link to the previous checkpoint.
   private static final int FIELDS_BEFORE_LINK = 4;
 
   private final MemorySegment file;
@@ -95,7 +96,7 @@ final class JfrFraming {
     return count;
   }
 
-  /// A number has 7 bits to a byte, lowest first, and all 8 in its ninth.
+  /// Reads a varint: 7 bits to a byte, lowest first, and all 8 bits in the ninth byte.
   private long readNumber() throws FormatException {
     long number = 0;
     for (int shift = 0; ; shift += 7) {
@@ -108,8 +109,8 @@ final class JfrFraming {
     }
   }
 
-  private void require(boolean isSound) throws FormatException {
-    if (!isSound) {
+  private void require(boolean isValid) throws FormatException {
+    if (!isValid) {
       throw new FormatException(
           String.format(Locale.ROOT, "the recording is damaged at byte %,d", position));
     }

@@ -3,7 +3,7 @@ package dev.cistern.trace;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.cistern.trace.EventLog.Kind;
-import dev.cistern.trace.EventLog.Mishap;
+import dev.cistern.trace.EventLog.PendingIncident;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,22 +22,23 @@ import java.util.function.LongConsumer;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
 
-/// Reads Cistern's events from a Flight Recorder file, and passes over all others.
+/// Reads Cistern's events from a Flight Recorder file, and skips all others.
 final class JfrRecording {
   private static final int EVENTS_PER_REPORT = 4096;
 
   /// A refusal's message names its largest owners, and is longer than a name may be.
-  private static final int MESSAGE_CHARS = 2000;
+  private static final int MAX_MESSAGE_CHARS = 2000;
 
-  /// The id in an event of a budget.
+  /// The pool id of an event that comes from a budget.
   private static final long NO_POOL = 0;
 
-  /// A spill store or a budget belongs to no one pool, so every pool is shown its incidents.
-  private record Shared(Mishap mishap, long nanos) {}
+  /// A spill store or a budget belongs to no one pool, so its incidents are added to every pool's
+  /// log.
+  private record SharedIncident(PendingIncident pendingIncident, long nanos) {}
 
   private final class Pool {
     final EventLog log;
-    final Column sequences = new Column();
+    final LongColumn sequences = new LongColumn();
     long limitNanos = Long.MIN_VALUE;
 
     Pool(String name, long id) {
@@ -45,15 +46,16 @@ final class JfrRecording {
       log.order = this::order;
     }
 
-    /// Only allocations and frees have a sequence. It orders them in the places that time gives
-    /// them among the other rows.
+    /// Sorts all rows by time, and then reorders the allocations and frees among themselves by
+    /// their sequence numbers. Other rows have no sequence number, and keep their places.
     private int[] order() throws FormatException {
-      for (Shared incident : shared) {
-        log.addIncident(incident.mishap, incident.nanos);
+      for (SharedIncident incident : shared) {
+        log.addIncident(incident.pendingIncident, incident.nanos);
       }
       int[] rows = log.rowsByTime();
       int[] inSequence =
-          Column.sorted(Arrays.stream(rows).filter(this::hasSequence).toArray(), sequences::get);
+          LongColumn.sorted(
+              Arrays.stream(rows).filter(this::hasSequence).toArray(), sequences::get);
       for (int place = 0, next = 0; place < rows.length; place++) {
         if (hasSequence(rows[place])) {
           rows[place] = inSequence[next++];
@@ -67,10 +69,10 @@ final class JfrRecording {
     }
   }
 
-  private final Sites sites = new Sites();
+  private final CallSites sites = new CallSites();
   private final JfrStacks stacks = new JfrStacks(sites);
   private final SortedMap<Long, Pool> poolsById = new TreeMap<>();
-  private final List<Shared> shared = new ArrayList<>();
+  private final List<SharedIncident> shared = new ArrayList<>();
   private final Map<String, String> details = new HashMap<>();
 
   private JfrRecording() {}
@@ -89,7 +91,7 @@ final class JfrRecording {
     } catch (FormatException e) {
       throw e;
     } catch (IOException | RuntimeException | InternalError | StackOverflowError e) {
-      // The parser trusts the file, so damage shows as whatever it then trips over.
+      // The parser trusts the file, so damage can surface as any of these exceptions.
       throw new FormatException("the recording is damaged, or from a newer JDK", e);
     }
     progress.accept(fileBytes);
@@ -105,11 +107,11 @@ final class JfrRecording {
     switch (event.getEventType().getName()) {
       case "dev.cistern.Allocate" -> allocate(event);
       case "dev.cistern.Free" -> {
-        // A buffer from before the recording has no number, and gets one that no other has.
+        // A buffer from before the recording has no number, so give it a unique negative one.
         long buffer = event.getLong("buffer");
         add(event, Kind.FREE, buffer == 0 ? -event.getLong("sequence") : buffer);
       }
-      case "dev.cistern.Commit", "dev.cistern.Release" -> reading(event);
+      case "dev.cistern.Commit", "dev.cistern.Release" -> addSample(event);
       case "dev.cistern.Statistics" -> statistics(event);
       case "dev.cistern.Refusal" -> incident(event, Incident.Kind.REFUSAL, text(event, "message"));
       case "dev.cistern.Wait" ->
@@ -126,7 +128,7 @@ final class JfrRecording {
   private void allocate(RecordedEvent event) throws FormatException {
     EventLog log = pool(event).log;
     int row = add(event, Kind.ALLOCATE, event.getLong("sequence"));
-    log.byteAlignments.set(row, natural(event, "byteAlignment"));
+    log.byteAlignments.set(row, nonNegative(event, "byteAlignment"));
     if (event.getLong("address") != 0) {
       log.setAddress(row, event.getLong("address"));
     }
@@ -134,12 +136,12 @@ final class JfrRecording {
 
   private int add(RecordedEvent event, Kind kind, long buffer) throws FormatException {
     Pool pool = pool(event);
-    int row = pool.log.add(kind, buffer, natural(event, "byteSize"), nanos(event));
+    int row = pool.log.add(kind, buffer, nonNegative(event, "byteSize"), nanos(event));
     pool.sequences.set(row, event.getLong("sequence"));
     if (event.getLong("queue") != 0) {
       pool.log.setStream(row, event.getLong("queue"));
     }
-    // The pool's own name is what a buffer has when nobody gave it one.
+    // A buffer that was given no owner is recorded with its pool's name.
     String owner = text(event, "owner");
     pool.log.siteNumbers.set(
         row,
@@ -149,19 +151,19 @@ final class JfrRecording {
     return row;
   }
 
-  private int reading(RecordedEvent event) throws FormatException {
+  private int addSample(RecordedEvent event) throws FormatException {
     EventLog log = pool(event).log;
-    int row = log.add(Kind.READING, 0, 0, nanos(event));
-    log.setHeldBytes(row, natural(event, "heldBytes"));
+    int row = log.add(Kind.SAMPLE, 0, 0, nanos(event));
+    log.setHeldBytes(row, nonNegative(event, "heldBytes"));
     return row;
   }
 
   private void statistics(RecordedEvent event) throws FormatException {
     Pool pool = pool(event);
-    pool.log.setLiveBytes(reading(event), natural(event, "liveBytes"));
+    pool.log.setLiveBytes(addSample(event), nonNegative(event, "liveBytes"));
     if (nanos(event) >= pool.limitNanos) {
       pool.limitNanos = nanos(event);
-      long bytes = natural(event, "limitBytes");
+      long bytes = nonNegative(event, "limitBytes");
       pool.log.limitBytes = bytes == Long.MAX_VALUE ? OptionalLong.empty() : OptionalLong.of(bytes);
     }
   }
@@ -169,23 +171,23 @@ final class JfrRecording {
   private void incident(RecordedEvent event, Incident.Kind kind, String detail)
       throws FormatException {
     if (event.getLong("poolId") == NO_POOL) {
-      shared.add(new Shared(mishap(event, kind, detail), nanos(event)));
+      shared.add(new SharedIncident(pendingIncident(event, kind, detail), nanos(event)));
     } else {
-      pool(event).log.addIncident(mishap(event, kind, detail), nanos(event));
+      pool(event).log.addIncident(pendingIncident(event, kind, detail), nanos(event));
     }
   }
 
   private void move(RecordedEvent event, Incident.Kind kind) throws FormatException {
     String detail = text(event, "store") + ": " + text(event, "from") + " to " + text(event, "to");
-    shared.add(new Shared(mishap(event, kind, detail), nanos(event)));
+    shared.add(new SharedIncident(pendingIncident(event, kind, detail), nanos(event)));
   }
 
-  private Mishap mishap(RecordedEvent event, Incident.Kind kind, String detail)
+  private PendingIncident pendingIncident(RecordedEvent event, Incident.Kind kind, String detail)
       throws FormatException {
-    return new Mishap(
+    return new PendingIncident(
         kind,
-        natural(event, "byteSize"),
-        details.computeIfAbsent(detail, text -> Limits.line(text, MESSAGE_CHARS)));
+        nonNegative(event, "byteSize"),
+        details.computeIfAbsent(detail, text -> Limits.line(text, MAX_MESSAGE_CHARS)));
   }
 
   private Pool pool(RecordedEvent event) throws FormatException {
@@ -198,7 +200,7 @@ final class JfrRecording {
     return requireNonNullElse(event.getString(field), "");
   }
 
-  private static long natural(RecordedEvent event, String field) throws FormatException {
+  private static long nonNegative(RecordedEvent event, String field) throws FormatException {
     long value = event.getLong(field);
     if (value < 0) {
       throw new FormatException(

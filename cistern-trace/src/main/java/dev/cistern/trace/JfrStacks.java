@@ -17,23 +17,24 @@ final class JfrStacks {
   private static final Pattern LIBRARY =
       Pattern.compile("dev\\.cistern\\.(?!cli\\.|examples\\.|benchmarks\\.)|java\\.|jdk\\.");
 
-  /// Each chunk of a file has its own objects for its stacks, so the old ones are let go.
-  private static final int MOST_REMEMBERED = 10_000;
+  /// Each chunk of a file has its own objects for its stacks, so the cache is bounded to drop those
+  /// of earlier chunks.
+  private static final int MAX_CACHED_STACKS = 10_000;
 
   private record Key(String owner, @Nullable RecordedStackTrace stack) {}
 
-  private final Sites sites;
-  private final Map<Key, Integer> known = new HashMap<>();
+  private final CallSites sites;
+  private final Map<Key, Integer> cache = new HashMap<>();
 
-  JfrStacks(Sites sites) {
+  JfrStacks(CallSites sites) {
     this.sites = sites;
   }
 
   int site(String owner, @Nullable RecordedStackTrace stack) {
-    if (known.size() > MOST_REMEMBERED) {
-      known.clear();
+    if (cache.size() > MAX_CACHED_STACKS) {
+      cache.clear();
     }
-    return known.computeIfAbsent(new Key(owner, stack), this::number);
+    return cache.computeIfAbsent(new Key(owner, stack), this::number);
   }
 
   private int number(Key key) {
@@ -42,7 +43,7 @@ final class JfrStacks {
             ? List.of()
             : key.stack.getFrames().stream()
                 .filter(frame -> !frame.getMethod().isHidden())
-                .map(JfrStacks::words)
+                .map(JfrStacks::describe)
                 .dropWhile(frame -> frame.startsWith(POOL_PACKAGE))
                 .toList();
     String owner =
@@ -58,7 +59,7 @@ final class JfrStacks {
     return sites.number(owner, frames);
   }
 
-  private static String words(RecordedFrame frame) {
+  private static String describe(RecordedFrame frame) {
     String method = frame.getMethod().getType().getName() + "." + frame.getMethod().getName();
     return frame.getLineNumber() > 0 ? method + ":" + frame.getLineNumber() : method;
   }

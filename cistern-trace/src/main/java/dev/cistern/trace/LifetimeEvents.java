@@ -11,7 +11,7 @@ import java.util.List;
 /// A buffer's owner is its id. One with gaps becomes a buffer for each stretch in which it holds
 /// bytes.
 final class LifetimeEvents {
-  private final EventLog log = new EventLog("lifetimes", "", EventLog.Key.NUMBER, new Sites());
+  private final EventLog log = new EventLog("lifetimes", "", EventLog.Key.NUMBER, new CallSites());
   private final boolean isPlan;
   private long stretchCount;
 
@@ -30,8 +30,8 @@ final class LifetimeEvents {
     log.table = lifetimes;
     log.order =
         () ->
-            Column.sorted(
-                Column.sorted(log.rows(), row -> log.kind(row) == Kind.FREE ? 0 : 1),
+            LongColumn.sorted(
+                LongColumn.sorted(log.rows(), row -> log.kind(row) == Kind.FREE ? 0 : 1),
                 log.times::get);
     if (buffers.stream().anyMatch(buffer -> buffer.lower() == buffer.upper())) {
       log.notes.add("Rows whose lifetime is empty are left out.");

@@ -28,8 +28,9 @@ public final class LifetimesFile {
   private static final Pattern TOTAL = Pattern.compile("(?i)^(grand |sub)?(totals?|sum)\\W*$");
   private static final Pattern GAP = Pattern.compile("(-?\\d+)-(-?\\d+)(?:@(\\d+):(\\d+))?");
 
-  /// An id that a spreadsheet would run is written behind an apostrophe. So is one that only looks
-  /// as if it had been, so that reading can always take one apostrophe away.
+  /// An id that a spreadsheet would run as a formula is escaped with a leading apostrophe. An id
+  /// that already looks escaped is escaped again, so that the reader can always remove one
+  /// apostrophe.
   private static final Pattern FORMULA = Pattern.compile("(?!-\\d+\\z)'*[-=+@]");
 
   private final CsvTable table;
@@ -41,7 +42,8 @@ public final class LifetimesFile {
   private final int gaps;
   private final int offset;
 
-  /// 1 under a column `end`, whose step is the last of a lifetime or a gap and not the one after.
+  /// 1 if the column is named `end`, which makes the bounds of lifetimes and gaps inclusive.
+  /// Otherwise 0.
   private final int endCorrection;
 
   private LifetimesFile(CsvTable table) throws FormatException {

@@ -1,7 +1,7 @@
 package dev.cistern.trace;
 
 import dev.cistern.trace.EventLog.Kind;
-import dev.cistern.trace.EventLog.Mishap;
+import dev.cistern.trace.EventLog.PendingIncident;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -14,11 +14,11 @@ import java.util.OptionalLong;
 final class Pairing {
   final EventLog log;
 
-  /// Twice a buffer's number for its allocation, and 1 more for its free.
-  final Column events = new Column();
+  /// `2 * buffer` for an allocation, and `2 * buffer + 1` for a free.
+  final LongColumn events = new LongColumn();
 
-  final Column rowsByEvent = new Column();
-  final Column rowsByBuffer = new Column();
+  final LongColumn rowsByEvent = new LongColumn();
+  final LongColumn rowsByBuffer = new LongColumn();
   final List<Incident> incidents = new ArrayList<>();
   int eventCount;
   int bufferCount;
@@ -28,21 +28,21 @@ final class Pairing {
 
   private long liveBytes;
 
-  /// The least by which the recorded allocator's own count of live bytes exceeded this one.
+  /// The smallest difference so far between the recorded allocator's live bytes and [#liveBytes].
   private long unseenBytes = Long.MAX_VALUE;
 
   Pairing(EventLog log) throws FormatException {
     this.log = log;
     int[] order = log.order.rows();
-    int[] ranks = Column.ranks(order.length, log::key);
-    // By the rank of a key: its live buffer plus 1, or 0.
+    int[] ranks = LongColumn.ranks(order.length, log::key);
+    // Indexed by a key's rank: the number of its live buffer plus 1, or 0 if it has none.
     int[] live = new int[order.length];
     startTime = log.times.get(order[0]);
-    inherit(order, ranks, live);
+    allocateInherited(order, ranks, live);
     long time = startTime;
     OptionalLong heldBytes = OptionalLong.empty();
     for (int row : order) {
-      // Threads read the clock a little before or after their turn.
+      // Threads' timestamps can be slightly out of order, so never let time go backwards.
       time = Math.max(time, log.times.get(row));
       log.times.set(row, time);
       if (log.heldBytes(row).isPresent()) {
@@ -50,7 +50,7 @@ final class Pairing {
       } else if (heldBytes.isPresent()) {
         log.setHeldBytes(row, heldBytes.getAsLong());
       }
-      take(row, ranks[row], live);
+      applyRow(row, ranks[row], live);
       log.liveBytes(row).ifPresent(bytes -> unseenBytes = Math.min(unseenBytes, bytes - liveBytes));
     }
   }
@@ -59,7 +59,7 @@ final class Pairing {
     return unseenBytes == Long.MAX_VALUE ? 0 : Math.max(0, unseenBytes);
   }
 
-  private void inherit(int[] order, int[] ranks, int[] live) throws FormatException {
+  private void allocateInherited(int[] order, int[] ranks, int[] live) throws FormatException {
     BitSet seen = new BitSet();
     int[] rowsPlus1ByRank = live;
     for (int row : order) {
@@ -78,7 +78,7 @@ final class Pairing {
     inheritedCount = bufferCount;
   }
 
-  private void take(int row, int rank, int[] live) throws FormatException {
+  private void applyRow(int row, int rank, int[] live) throws FormatException {
     switch (log.kind(row)) {
       case ALLOCATE -> {
         free(live[rank] - 1, row);
@@ -89,13 +89,17 @@ final class Pairing {
         live[rank] = 0;
       }
       case INCIDENT -> {
-        Mishap mishap = log.mishapsByRow.remove(row);
-        if (mishap != null) {
+        PendingIncident pendingIncident = log.incidentsByRow.remove(row);
+        if (pendingIncident != null) {
           incidents.add(
-              new Incident(mishap.kind(), eventCount, mishap.byteSize(), mishap.detail()));
+              new Incident(
+                  pendingIncident.kind(),
+                  eventCount,
+                  pendingIncident.byteSize(),
+                  pendingIncident.detail()));
         }
       }
-      case INHERIT, READING -> {}
+      case INHERIT, SAMPLE -> {}
     }
   }
 

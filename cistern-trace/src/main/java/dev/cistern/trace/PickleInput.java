@@ -6,8 +6,8 @@ import java.util.Locale;
 
 /// The bytes of a pickle, buffered and counted. Not thread-safe.
 ///
-/// A pickle says itself where it ends, so reaching the end of the file throws. The library would
-/// take the usual -1 for an operand.
+/// A pickle ends with a STOP opcode, so reaching the end of the file is an error, and throws. The
+/// library would take the usual -1 for an operand.
 final class PickleInput extends InputStream {
   private final InputStream source;
   private final byte[] buffer = new byte[1 << 16];

@@ -7,8 +7,8 @@ import java.util.Set;
 import tools.jackson.core.JsonParser;
 import tools.jackson.core.JsonToken;
 
-/// The fields that matter of one event in a profiler's trace, in whatever order they come. One
-/// object serves for every event of a file. Not thread-safe.
+/// The fields that the reader needs from one event of a profiler's trace. They may come in any
+/// order. One object is reused for every event of a file. Not thread-safe.
 final class ProfileEvent {
   private static final Set<String> ARGUMENTS =
       Set.of("Device Type", "Device Id", "Addr", "Bytes", "Total Allocated", "Total Reserved");
@@ -16,7 +16,7 @@ final class ProfileEvent {
   private static final long NO_TIME = Long.MIN_VALUE;
 
   /// The year 2096, which leaves room to add or subtract two times in nanoseconds.
-  private static final double MOST_MICROS = 4e15;
+  private static final double MAX_MICROS = 4e15;
 
   private final JsonParser json;
   private final Map<String, Object> arguments = new HashMap<>();
@@ -110,15 +110,15 @@ final class ProfileEvent {
   private long nanos() {
     if (json.hasToken(JsonToken.VALUE_NUMBER_INT)) {
       Number micros = json.getNumberValue();
-      return Math.abs(micros.doubleValue()) < MOST_MICROS ? micros.longValue() * 1000 : NO_TIME;
+      return Math.abs(micros.doubleValue()) < MAX_MICROS ? micros.longValue() * 1000 : NO_TIME;
     }
     if (!json.hasToken(JsonToken.VALUE_NUMBER_FLOAT)) {
       return NO_TIME;
     }
-    double micros = json.isNaN() ? MOST_MICROS : Math.abs(Double.parseDouble(json.getString()));
+    double micros = json.isNaN() ? MAX_MICROS : Math.abs(Double.parseDouble(json.getString()));
     if (micros < 1e-3) {
       return 0;
     }
-    return micros < MOST_MICROS ? json.getDecimalValue().movePointRight(3).longValue() : NO_TIME;
+    return micros < MAX_MICROS ? json.getDecimalValue().movePointRight(3).longValue() : NO_TIME;
   }
 }

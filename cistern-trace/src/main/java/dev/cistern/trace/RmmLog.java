@@ -1,7 +1,7 @@
 package dev.cistern.trace;
 
 import dev.cistern.trace.EventLog.Kind;
-import dev.cistern.trace.EventLog.Mishap;
+import dev.cistern.trace.EventLog.PendingIncident;
 import java.io.IOException;
 import java.io.InputStream;
 import java.time.Duration;
@@ -24,7 +24,7 @@ final class RmmLog {
   private static final long DAY_NANOS = Duration.ofDays(1).toNanos();
 
   private final CsvTable table;
-  private final EventLog log = new EventLog("rmm", "", EventLog.Key.ADDRESS, new Sites());
+  private final EventLog log = new EventLog("rmm", "", EventLog.Key.ADDRESS, new CallSites());
   private final int action;
   private final int pointer;
   private final int size;
@@ -66,7 +66,7 @@ final class RmmLog {
       }
       case "free" -> add(Kind.FREE);
       case "allocate failure" ->
-          log.addIncident(new Mishap(Incident.Kind.REFUSAL, byteSize(), ""), nanos());
+          log.addIncident(new PendingIncident(Incident.Kind.REFUSAL, byteSize(), ""), nanos());
       // Each adaptor that writes to the log starts with the header.
       case "action" -> {}
       case "" -> throw table.problem("the action is missing");
@@ -85,7 +85,7 @@ final class RmmLog {
     return row;
   }
 
-  /// A spreadsheet may have reworded the number.
+  /// A spreadsheet may have reformatted the thread's number.
   private String threadName() {
     try {
       return Long.toString(table.number(thread));
@@ -120,7 +120,7 @@ final class RmmLog {
     return Long.parseUnsignedLong(handle.group(1), 16);
   }
 
-  /// Times only label a chart, so a log is still read when a spreadsheet has cut them down.
+  /// Times only label a chart, so a log is still read when a spreadsheet has truncated them.
   private long nanos() {
     Matcher clock = TIME.matcher(table.text(time));
     if (!clock.matches()) {

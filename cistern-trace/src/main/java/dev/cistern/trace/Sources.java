@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /// The devices or pools of one file that hold a buffer, of which one becomes the trace.
 final class Sources {
   /// A message stays one readable line.
-  private static final int MOST_LISTED = 20;
+  private static final int MAX_LISTED = 20;
 
   private final Format format;
   private final List<EventLog> logs;
@@ -33,10 +33,10 @@ final class Sources {
             .toList();
   }
 
-  /// Sees that a reader which has `count` logs so far may go on.
+  /// Throws if a reader that has `count` logs so far has too many.
   static void check(int count) throws FormatException {
-    if (count > Limits.SOURCES) {
-      throw Limits.exceeded(Limits.SOURCES, "devices or pools");
+    if (count > Limits.MAX_SOURCES) {
+      throw Limits.exceeded(Limits.MAX_SOURCES, "devices or pools");
     }
   }
 
@@ -46,22 +46,22 @@ final class Sources {
       return busiest();
     }
     if (!names.contains(name)) {
-      int more = names.size() - MOST_LISTED;
+      int more = names.size() - MAX_LISTED;
       throw new FormatException(
           "it has no source '%s', only %s%s"
               .formatted(
                   name,
-                  String.join(", ", names.stream().limit(MOST_LISTED).toList()),
+                  String.join(", ", names.stream().limit(MAX_LISTED).toList()),
                   more > 0 ? " and " + more + " more" : ""));
     }
     return trace(names.indexOf(name));
   }
 
   private Trace busiest() throws FormatException {
-    int mostEvents = logs.stream().mapToInt(EventLog::eventCount).max().orElseThrow();
+    int maxEvents = logs.stream().mapToInt(EventLog::eventCount).max().orElseThrow();
     Trace best = null;
     for (int index = 0; index < logs.size(); index++) {
-      if (logs.get(index).eventCount() == mostEvents) {
+      if (logs.get(index).eventCount() == maxEvents) {
         Trace trace = trace(index);
         best = best == null || trace.peakLiveBytes() > best.peakLiveBytes() ? trace : best;
       }

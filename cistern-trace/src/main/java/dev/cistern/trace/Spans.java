@@ -24,15 +24,15 @@ final class Spans {
 
   private record Label(String name, boolean isOperator) {}
 
-  /// A span that the sweep is in.
-  private static final class Open {
+  /// A span that has started at the time that [#attribute] has reached.
+  private static final class OpenSpan {
     final Label label;
     final long endNanos;
-    final @Nullable Open outer;
+    final @Nullable OpenSpan outer;
     final @Nullable Label outermostOperator;
-    int site = Sites.UNKNOWN;
+    int site = CallSites.UNKNOWN;
 
-    Open(Label label, long endNanos, @Nullable Open outer) {
+    OpenSpan(Label label, long endNanos, @Nullable OpenSpan outer) {
       this.label = label;
       this.endNanos = endNanos;
       this.outer = outer;
@@ -41,17 +41,17 @@ final class Spans {
     }
   }
 
-  private final Sites sites;
+  private final CallSites sites;
   private final List<Label> labels = new ArrayList<>();
   private final Map<Label, Integer> labelNumbers = new HashMap<>();
-  private final Column starts = new Column();
-  private final Column durations = new Column();
-  private final Column threads = new Column();
-  private final Column labelsBySpan = new Column();
+  private final LongColumn starts = new LongColumn();
+  private final LongColumn durations = new LongColumn();
+  private final LongColumn threads = new LongColumn();
+  private final LongColumn labelsBySpan = new LongColumn();
   private int count;
   private int @Nullable [] order;
 
-  Spans(Sites sites) {
+  Spans(CallSites sites) {
     this.sites = sites;
   }
 
@@ -61,13 +61,13 @@ final class Spans {
 
   void add(int thread, String category, String name, long startNanos, long endNanos)
       throws FormatException {
-    if (count == Limits.EVENTS) {
-      throw Limits.exceeded(Limits.EVENTS, "operators");
+    if (count == Limits.MAX_EVENTS) {
+      throw Limits.exceeded(Limits.MAX_EVENTS, "operators");
     }
     String shortName = name.contains(" at 0x") ? OBJECT_ADDRESS.matcher(name).replaceAll("") : name;
     int label =
         labelNumbers.computeIfAbsent(
-            new Label(Limits.cut(shortName, Limits.NAME_CHARS), OPERATORS.contains(category)),
+            new Label(Limits.cut(shortName, Limits.MAX_NAME_CHARS), OPERATORS.contains(category)),
             fresh -> {
               labels.add(fresh);
               return labels.size() - 1;
@@ -78,11 +78,11 @@ final class Spans {
     labelsBySpan.set(count++, label);
   }
 
-  /// Replaces the thread that each allocation has in place of a site with its site, and returns
-  /// `rowsByTime`.
+  /// Gives each allocation its call site, and returns `rowsByTime`. Until this runs, the log's
+  /// column of sites holds each allocation's thread.
   int[] attribute(EventLog log, int[] rowsByTime) {
     int[] spans = outerFirst();
-    Map<Long, @Nullable Open> innermostByThread = new HashMap<>();
+    Map<Long, @Nullable OpenSpan> innermostByThread = new HashMap<>();
     int next = 0;
     for (int row : rowsByTime) {
       if (log.kind(row) != EventLog.Kind.ALLOCATE) {
@@ -93,15 +93,17 @@ final class Spans {
         int span = spans[next];
         long start = starts.get(span);
         long end = start + durations.get(span);
-        // One that ends as this starts came before it, unless this takes no time.
-        Open outer = lasting(innermostByThread.get(threads.get(span)), Math.min(start + 1, end));
+        // A span that ends just as this one starts does not enclose it, unless this one takes no
+        // time.
+        OpenSpan outer =
+            innermostOpenAt(innermostByThread.get(threads.get(span)), Math.min(start + 1, end));
         innermostByThread.put(
-            threads.get(span), new Open(labels.get((int) labelsBySpan.get(span)), end, outer));
+            threads.get(span), new OpenSpan(labels.get((int) labelsBySpan.get(span)), end, outer));
       }
       long thread = log.siteNumbers.get(row);
-      Open innermost = lasting(innermostByThread.get(thread), nanos);
+      OpenSpan innermost = innermostOpenAt(innermostByThread.get(thread), nanos);
       innermostByThread.put(thread, innermost);
-      log.siteNumbers.set(row, innermost == null ? Sites.UNKNOWN : site(innermost));
+      log.siteNumbers.set(row, innermost == null ? CallSites.UNKNOWN : site(innermost));
     }
     return rowsByTime;
   }
@@ -109,26 +111,26 @@ final class Spans {
   private int[] outerFirst() {
     if (order == null) {
       int[] longestFirst =
-          Column.sorted(IntStream.range(0, count).toArray(), span -> -durations.get(span));
-      order = Column.sorted(longestFirst, starts::get);
+          LongColumn.sorted(IntStream.range(0, count).toArray(), span -> -durations.get(span));
+      order = LongColumn.sorted(longestFirst, starts::get);
     }
     return order;
   }
 
   /// Returns the innermost span, from `open` outwards, that has not ended before `nanos`.
-  private static @Nullable Open lasting(@Nullable Open open, long nanos) {
-    Open span = open;
+  private static @Nullable OpenSpan innermostOpenAt(@Nullable OpenSpan open, long nanos) {
+    OpenSpan span = open;
     while (span != null && span.endNanos < nanos) {
       span = span.outer;
     }
     return span;
   }
 
-  private int site(Open innermost) {
-    if (innermost.site == Sites.UNKNOWN) {
+  private int site(OpenSpan innermost) {
+    if (innermost.site == CallSites.UNKNOWN) {
       List<String> stack = new ArrayList<>();
-      for (Open span = innermost;
-          span != null && stack.size() < Limits.STACK_FRAMES;
+      for (OpenSpan span = innermost;
+          span != null && stack.size() < Limits.MAX_STACK_FRAMES;
           span = span.outer) {
         stack.add(span.label.name);
       }

@@ -1,7 +1,7 @@
 package dev.cistern.trace;
 
 import dev.cistern.trace.EventLog.Kind;
-import dev.cistern.trace.EventLog.Mishap;
+import dev.cistern.trace.EventLog.PendingIncident;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashMap;
@@ -54,7 +54,7 @@ final class TorchDevice {
     finalBlocksByAddress.put(block.address, block);
   }
 
-  EventLog toLog(String name, Sites sites) throws FormatException {
+  EventLog toLog(String name, CallSites sites) throws FormatException {
     // The recording may start anywhere. Undoing it, last event first, finds what was live by then.
     Map<Long, Block> live = new HashMap<>(finalBlocksByAddress);
     long heldBytes = finalHeldBytes;
@@ -84,7 +84,8 @@ final class TorchDevice {
       if (event.action == Action.ALLOCATE || frees.get(i)) {
         add(log, frees.get(i) ? Kind.FREE : Kind.ALLOCATE, event.block, event.nanos);
       } else if (event.action == Action.REFUSE) {
-        log.addIncident(new Mishap(Incident.Kind.REFUSAL, event.block.byteSize, ""), event.nanos);
+        log.addIncident(
+            new PendingIncident(Incident.Kind.REFUSAL, event.block.byteSize, ""), event.nanos);
       } else if (event.heldChangeBytes() != 0) {
         heldBytes += event.heldChangeBytes();
         addHeld(log, heldBytes, event.nanos);
@@ -94,7 +95,7 @@ final class TorchDevice {
   }
 
   private void addHeld(EventLog log, long heldBytes, long nanos) throws FormatException {
-    int row = log.add(Kind.READING, 0, 0, nanos);
+    int row = log.add(Kind.SAMPLE, 0, 0, nanos);
     // A file that lists no segment says nothing of what was held.
     if (heldBytes > 0 || (heldBytes == 0 && finalHeldBytes > 0)) {
       log.setHeldBytes(row, heldBytes);

@@ -3,7 +3,7 @@ package dev.cistern.trace;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.cistern.trace.EventLog.Kind;
-import dev.cistern.trace.EventLog.Mishap;
+import dev.cistern.trace.EventLog.PendingIncident;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.HashMap;
@@ -36,28 +36,29 @@ final class TorchProfile {
               JsonReadFeature.ALLOW_TRAILING_COMMA)
           .streamReadConstraints(
               StreamReadConstraints.builder()
-                  .maxNestingDepth(Limits.JSON_DEPTH)
-                  .maxStringLength(Limits.JSON_STRING_CHARS)
+                  .maxNestingDepth(Limits.MAX_JSON_DEPTH)
+                  .maxStringLength(Limits.MAX_JSON_STRING_CHARS)
                   .build())
           .build();
 
-  /// An object or a list of them, after the marks and zeros of any encoding that the parser knows.
+  /// Matches the start of an object or a list of objects, skipping the byte-order marks and zero
+  /// bytes of any encoding that the parser knows.
   private static final Pattern JSON_START =
       Pattern.compile("[\\s\\x00\\xEF\\xBB\\xBF\\xFE\\xFF]*+(\\[[\\s\\x00]*+)?[{\\]]");
 
-  /// By the number of `c10::DeviceType`.
+  /// Indexed by `c10::DeviceType`.
   private static final Map<Long, String> DEVICE_TYPES =
       Map.of(0L, "cpu", 1L, "cuda", 6L, "hip", 12L, "xpu", 13L, "mps");
 
   private record Device(String process, long type, long index) {}
 
-  private record Strand(String process, String id) {}
+  private record ThreadKey(String process, String id) {}
 
   private final JsonParser json;
-  private final Sites sites = new Sites();
+  private final CallSites sites = new CallSites();
   private final Spans spans = new Spans(sites);
   private final Map<Device, EventLog> logs = new LinkedHashMap<>();
-  private final Map<Strand, Integer> threadNumbers = new HashMap<>();
+  private final Map<ThreadKey, Integer> threadNumbers = new HashMap<>();
 
   private TorchProfile(JsonParser json) {
     this.json = json;
@@ -68,7 +69,7 @@ final class TorchProfile {
   }
 
   static Sources read(InputStream input) throws IOException {
-    MeteredInput counted = new MeteredInput(input, _ -> {});
+    CountingInput counted = new CountingInput(input, _ -> {});
     try (JsonParser json = JSON.createParser(ObjectReadContext.empty(), counted)) {
       return new TorchProfile(json).read();
     } catch (JacksonIOException e) {
@@ -117,7 +118,8 @@ final class TorchProfile {
         case "[OutOfMemory]" ->
             log(event)
                 .addIncident(
-                    new Mishap(Incident.Kind.REFUSAL, Math.max(0, event.number("Bytes")), ""),
+                    new PendingIncident(
+                        Incident.Kind.REFUSAL, Math.max(0, event.number("Bytes")), ""),
                     event.startNanos());
         default -> {
           if (Spans.isKept(event.category) && event.isSpan()) {
@@ -146,8 +148,8 @@ final class TorchProfile {
             event.number("Addr"),
             Math.abs(bytes),
             event.startNanos());
-    // Spans.attribute puts the site in its place.
-    log.siteNumbers.set(row, bytes < 0 ? Sites.UNKNOWN : thread(event));
+    // Spans.attribute later replaces this thread number with the call site.
+    log.siteNumbers.set(row, bytes < 0 ? CallSites.UNKNOWN : thread(event));
     // The CPU's allocator has no cache, and gives 0.
     if (event.has("Total Reserved") && event.number("Total Reserved") > 0) {
       log.setHeldBytes(row, event.number("Total Reserved"));
@@ -174,10 +176,10 @@ final class TorchProfile {
 
   private int thread(ProfileEvent event) {
     return threadNumbers.computeIfAbsent(
-        new Strand(event.process, event.thread), _ -> threadNumbers.size());
+        new ThreadKey(event.process, event.thread), _ -> threadNumbers.size());
   }
 
-  private static String problem(JacksonException e, MeteredInput input) throws IOException {
+  private static String problem(JacksonException e, CountingInput input) throws IOException {
     String cause = String.valueOf(e.getOriginalMessage());
     if (e instanceof StreamConstraintsException) {
       return "its JSON is past a limit: " + cause.replaceAll(", from `[^`]*`", "");

@@ -49,11 +49,11 @@ final class TorchSnapshot {
           "oom", Action.REFUSE);
 
   private final SortedMap<Long, TorchDevice> devices = new TreeMap<>();
-  private final Sites sites = new Sites();
+  private final CallSites sites = new CallSites();
   private final TorchStacks stacks = new TorchStacks(sites);
 
-  /// A pickle can name one list many times over, and so describe the square of its size. No real
-  /// file has more records than bytes.
+  /// A pickle can refer to one list many times, so its records could grow with the square of its
+  /// size. No real file has more records than bytes, so that is the limit.
   private long recordsLeft;
 
   private TorchSnapshot(long fileBytes) {
@@ -62,11 +62,11 @@ final class TorchSnapshot {
 
   static Sources read(InputStream input) throws IOException {
     PickleInput bytes = new PickleInput(input);
-    Node root = Node.root(DataUnpickler.unpickle(bytes, KEYS));
+    PickleNode root = PickleNode.root(DataUnpickler.unpickle(bytes, KEYS));
     return new TorchSnapshot(bytes.offset()).read(root);
   }
 
-  private Sources read(Node root) throws FormatException {
+  private Sources read(PickleNode root) throws FormatException {
     if (root.isList() && root.length() > 0 && root.get(0).has("blocks")) {
       // The first writers had no events, and saved the bare list of segments.
       readSegments(root);
@@ -77,7 +77,7 @@ final class TorchSnapshot {
           "it is a pickle, but not a PyTorch memory snapshot: it has no 'segments'");
     }
     if (root.has("device_traces")) {
-      Node traces = root.get("device_traces");
+      PickleNode traces = root.get("device_traces");
       for (int index = 0; index < traces.length(); index++) {
         readEvents(traces.get(index), index);
       }
@@ -92,21 +92,21 @@ final class TorchSnapshot {
         "call torch.cuda.memory._record_memory_history() before the work");
   }
 
-  private void readSegments(Node segments) throws FormatException {
+  private void readSegments(PickleNode segments) throws FormatException {
     for (int i = 0; i < segments.length(); i++) {
-      Node segment = segments.get(i);
-      Node blocks = segment.get("blocks");
-      TorchDevice device = device(segment.has("device") ? segment.get("device").natural() : 0);
+      PickleNode segment = segments.get(i);
+      PickleNode blocks = segment.get("blocks");
+      TorchDevice device = device(segment.has("device") ? segment.get("device").nonNegative() : 0);
       // Older writers give a block no address: blocks lie end to end in their segment.
-      long address = segment.get("address").natural();
+      long address = segment.get("address").nonNegative();
       device.addFinalSegment(segment.numberOrZero("total_size"));
       for (int j = 0; j < blocks.length(); j++) {
-        Node block = record(blocks, j);
+        PickleNode block = record(blocks, j);
         if (block.has("address")) {
-          address = block.get("address").natural();
+          address = block.get("address").nonNegative();
         }
         if (isLive(block.get("state"))) {
-          Node origin = hasHistory(block) ? block.get("history").get(0) : block;
+          PickleNode origin = hasHistory(block) ? block.get("history").get(0) : block;
           device.addFinalBlock(
               new Block(
                   address,
@@ -114,7 +114,7 @@ final class TorchSnapshot {
                   segment.numberOrZero("stream"),
                   stacks.siteOf(origin)));
         }
-        address += block.get("size").natural();
+        address += block.get("size").nonNegative();
         if (address < 0) {
           throw block.wrong("ends at an address that overflows 64 bits");
         }
@@ -122,7 +122,7 @@ final class TorchSnapshot {
     }
   }
 
-  private static boolean isLive(Node state) throws FormatException {
+  private static boolean isLive(PickleNode state) throws FormatException {
     return switch (state.text()) {
       case "active_allocated", "active_pending_free", "active_awaiting_free" -> true;
       case "inactive" -> false;
@@ -130,38 +130,38 @@ final class TorchSnapshot {
     };
   }
 
-  private static long requestedBytes(Node block) throws FormatException {
+  private static long requestedBytes(PickleNode block) throws FormatException {
     if (block.has("requested_size")) {
-      return block.get("requested_size").natural();
+      return block.get("requested_size").nonNegative();
     }
     if (hasHistory(block)) {
-      return block.get("history").get(0).get("real_size").natural();
+      return block.get("history").get(0).get("real_size").nonNegative();
     }
-    return block.get("size").natural();
+    return block.get("size").nonNegative();
   }
 
-  private static boolean hasHistory(Node block) throws FormatException {
+  private static boolean hasHistory(PickleNode block) throws FormatException {
     return block.has("history") && block.get("history").length() > 0;
   }
 
-  private void readEvents(Node events, int deviceIndex) throws FormatException {
+  private void readEvents(PickleNode events, int deviceIndex) throws FormatException {
     for (int i = 0; i < events.length(); i++) {
-      Node event = record(events, i);
+      PickleNode event = record(events, i);
       Action action = ACTIONS.get(event.get("action").text());
       if (action != null) {
         Block block =
             new Block(
-                action == Action.REFUSE ? 0 : event.get("addr").natural(),
-                event.get("size").natural(),
+                action == Action.REFUSE ? 0 : event.get("addr").nonNegative(),
+                event.get("size").nonNegative(),
                 event.numberOrZero("stream"),
                 // The frames of a free say who let go of the block, not whose it was.
-                action == Action.ALLOCATE ? stacks.siteOf(event) : Sites.UNKNOWN);
+                action == Action.ALLOCATE ? stacks.siteOf(event) : CallSites.UNKNOWN);
         device(deviceIndex).addEvent(action, block, event.numberOrZero("time_us"));
       }
     }
   }
 
-  private Node record(Node list, int index) throws FormatException {
+  private PickleNode record(PickleNode list, int index) throws FormatException {
     if (--recordsLeft < 0) {
       throw list.wrong("repeats more records than the file has bytes");
     }

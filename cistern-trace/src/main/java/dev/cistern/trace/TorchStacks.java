@@ -22,49 +22,49 @@ final class TorchStacks {
   private static final Pattern OPERATOR = Pattern.compile("at::_ops::(\\w+)::call\\(");
   private static final Pattern AUTOGRAD_NODE =
       Pattern.compile("torch::autograd::(?:generated::)?(\\w+)::apply\\(");
-  private static final Pattern MACHINERY = Pattern.compile("(\\S+ )?(at|c10|torch|std)::");
+  private static final Pattern FRAMEWORK_FRAME = Pattern.compile("(\\S+ )?(at|c10|torch|std)::");
 
-  /// In the order of their claim to name the owner.
+  /// In order of preference for naming the owner.
   private enum Role {
     USER_PYTHON,
     PYTORCH_PYTHON,
     AUTOGRAD_NODE,
     OPERATOR,
     NATIVE,
-    MACHINERY;
+    FRAMEWORK;
 
     boolean isPython() {
       return this == USER_PYTHON || this == PYTORCH_PYTHON;
     }
 
     boolean canOwn() {
-      return this != NATIVE && this != MACHINERY;
+      return this != NATIVE && this != FRAMEWORK;
     }
   }
 
   private record Frame(Role role, String text, String owner) {}
 
-  private final Sites sites;
+  private final CallSites sites;
 
   // A pickle may name one list or frame any number of times, but each is worked on once.
   private final IdentityHashMap<@Nullable Object, Integer> sitesByList = new IdentityHashMap<>();
   private final IdentityHashMap<@Nullable Object, Frame> framesByDict = new IdentityHashMap<>();
 
-  TorchStacks(Sites sites) {
+  TorchStacks(CallSites sites) {
     this.sites = sites;
   }
 
   /// Returns the site in the `frames` of an event or a block.
-  int siteOf(Node record) throws FormatException {
+  int siteOf(PickleNode record) throws FormatException {
     if (!record.has("frames")) {
-      return Sites.UNKNOWN;
+      return CallSites.UNKNOWN;
     }
-    Node list = record.get("frames");
+    PickleNode list = record.get("frames");
     Integer site = sitesByList.get(list.identity());
     if (site == null) {
       List<Frame> frames = new ArrayList<>();
       for (int i = 0; i < list.length(); i++) {
-        Node dict = list.get(i);
+        PickleNode dict = list.get(i);
         frames.add(framesByDict.computeIfAbsent(dict.identity(), _ -> frame(dict)));
       }
       site = site(frames);
@@ -77,18 +77,18 @@ final class TorchStacks {
     boolean hasPython = frames.stream().anyMatch(frame -> frame.role.isPython());
     List<Frame> kept =
         frames.stream()
-            .filter(frame -> hasPython ? frame.role.canOwn() : frame.role != Role.MACHINERY)
+            .filter(frame -> hasPython ? frame.role.canOwn() : frame.role != Role.FRAMEWORK)
             .toList();
     String owner =
         kept.stream().min(Comparator.comparing(Frame::role)).map(Frame::owner).orElse("");
     return sites.number(owner, kept.stream().map(Frame::text).toList());
   }
 
-  private static Frame frame(Node dict) {
+  private static Frame frame(PickleNode dict) {
     String name = Limits.name(dict.textOrEmpty("name"));
     String file = dict.textOrEmpty("filename");
-    // Of a long path, it is the end that tells.
-    file = file.substring(Math.max(0, file.length() - Limits.NAME_CHARS / 2));
+    // Keep the end of a long path, which identifies the file.
+    file = file.substring(Math.max(0, file.length() - Limits.MAX_NAME_CHARS / 2));
     String line = ":" + dict.numberOrZero("line");
     if (file.endsWith(".py") || file.startsWith("<")) {
       String base = file.substring(Math.max(file.lastIndexOf('/'), file.lastIndexOf('\\')) + 1);
@@ -106,6 +106,7 @@ final class TorchStacks {
       String words = "aten::" + operator.group(1);
       return new Frame(Role.OPERATOR, words, words);
     }
-    return new Frame(MACHINERY.matcher(name).lookingAt() ? Role.MACHINERY : Role.NATIVE, name, "");
+    return new Frame(
+        FRAMEWORK_FRAME.matcher(name).lookingAt() ? Role.FRAMEWORK : Role.NATIVE, name, "");
   }
 }

@@ -193,7 +193,7 @@ public final class Trace {
     return List.copyOf(log.notes);
   }
 
-  private Sites.Site site(int buffer) {
+  private CallSites.Site site(int buffer) {
     return log.sites.get((int) log.siteNumbers.get(bufferRow(buffer)));
   }
 

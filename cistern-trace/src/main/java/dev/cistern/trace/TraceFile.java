@@ -17,7 +17,7 @@ import java.util.zip.GZIPInputStream;
 import java.util.zip.ZipException;
 import org.jspecify.annotations.Nullable;
 
-/// Opens a file, picks its reader, and words every way in which that can fail.
+/// Opens a file, picks its reader, and turns every failure into a message for the user.
 ///
 /// A format is known by its contents, because names are lost in pipes and downloads.
 final class TraceFile {
@@ -48,8 +48,8 @@ final class TraceFile {
     }
     checkSize(Files.size(file));
     try (InputStream bytes = Files.newInputStream(file)) {
-      MeteredInput stored =
-          new MeteredInput(
+      CountingInput stored =
+          new CountingInput(
               bytes,
               total -> {
                 checkSize(total);
@@ -64,9 +64,10 @@ final class TraceFile {
     }
   }
 
-  private static Sources sourcesInGzip(InputStream packed, MeteredInput stored) throws IOException {
+  private static Sources sourcesInGzip(InputStream packed, CountingInput stored)
+      throws IOException {
     try (InputStream gzip = new GZIPInputStream(packed, BUFFER_BYTES)) {
-      var unpacked = new MeteredInput(gzip, total -> checkUnpacked(total, stored.totalBytes()));
+      var unpacked = new CountingInput(gzip, total -> checkUnpacked(total, stored.totalBytes()));
       var input = new PushbackInputStream(unpacked, BUFFER_BYTES);
       Sources sources = sourcesIn(input, peek(input));
       // The checksum comes last, and a pickle's reader stops short of it.
@@ -116,18 +117,17 @@ final class TraceFile {
   }
 
   private static void checkSize(long bytes) throws FormatException {
-    if (bytes > Limits.FILE_BYTES) {
-      throw Limits.exceeded(Limits.FILE_BYTES >> 30, "GiB");
+    if (bytes > Limits.MAX_FILE_BYTES) {
+      throw Limits.exceeded(Limits.MAX_FILE_BYTES >> 30, "GiB");
     }
   }
 
   private static void checkUnpacked(long bytes, long packedBytes) throws FormatException {
     checkSize(bytes);
-    if (bytes > Limits.FREELY_UNPACKED_BYTES
-        && bytes / Limits.UNPACKED_PER_PACKED_BYTE > packedBytes) {
+    if (bytes > Limits.RATIO_EXEMPT_BYTES && bytes / Limits.MAX_COMPRESSION_RATIO > packedBytes) {
       throw new FormatException(
           "it unpacks to more than %s times its size, which is the limit; unpack it first"
-              .formatted(Limits.UNPACKED_PER_PACKED_BYTE));
+              .formatted(Limits.MAX_COMPRESSION_RATIO));
     }
   }
 

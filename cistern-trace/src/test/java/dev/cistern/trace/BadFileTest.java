@@ -95,7 +95,7 @@ class BadFileTest {
   void aFilePastTheLimitIsRefusedUnread() throws IOException {
     Path sparse = folder.resolve("huge.json");
     try (var file = new RandomAccessFile(sparse.toFile(), "rw")) {
-      file.setLength(Limits.FILE_BYTES + 1);
+      file.setLength(Limits.MAX_FILE_BYTES + 1);
     }
     assertRefused(sparse, "more than 64 GiB");
   }

@@ -100,7 +100,7 @@ class ProfileTest {
     Stream<String> spans =
         IntStream.range(0, 1000).mapToObj(i -> span("cpu_op", "f" + i, 1, i, 9000 - 2L * i));
     Trace trace = read(Stream.concat(spans, Stream.of(memory(2000, 0, 1))).toArray(String[]::new));
-    assertThat(trace.stack(0)).hasSize(Limits.STACK_FRAMES).startsWith("f999", "f998");
+    assertThat(trace.stack(0)).hasSize(Limits.MAX_STACK_FRAMES).startsWith("f999", "f998");
     assertThat(trace.owner(0)).isEqualTo("f0");
   }
 

@@ -28,14 +28,14 @@ class RmmLogTest {
       12,00:00:00.000003,allocate,0x7f00,8,0
       """;
 
-  private static final String EVENTS = "+0:1024 +1:64 -0 +2:8";
+  private static final String MAX_EVENTS = "+0:1024 +1:64 -0 +2:8";
 
   @TempDir Path folder;
 
   @Test
   void rowsGiveEventsOwnersStreamsAndTimesAcrossMidnight() throws Exception {
     Trace trace = Samples.read(folder, LOG);
-    assertThat(events(trace)).isEqualTo(EVENTS);
+    assertThat(events(trace)).isEqualTo(MAX_EVENTS);
     assertThat(Samples.owners(trace)).containsExactly("thread 11", "thread 12", "thread 12");
     assertThat(Samples.streams(trace)).containsExactly(1, 2, 2, 1);
     assertThat(Samples.byEvent(trace, trace::time)).containsExactly(0, 5000, 12_000, 13_000);
@@ -71,7 +71,7 @@ class RmmLogTest {
   @MethodSource("savedOtherwise")
   void aLogSavedOtherwiseGivesTheSameEvents(byte[] contents) throws Exception {
     Trace trace = Trace.read(Samples.write(folder, contents));
-    assertThat(events(trace)).isEqualTo(EVENTS);
+    assertThat(events(trace)).isEqualTo(MAX_EVENTS);
     assertThat(Samples.streams(trace)).containsExactly(1, 2, 2, 1);
     assertThat(trace.owner(0)).isEqualTo("thread 11");
   }
@@ -79,7 +79,7 @@ class RmmLogTest {
   @Test
   void theOldestLogsHaveNoThreadsAndSoNoOwners() throws Exception {
     Trace trace = Samples.read(folder, LOG.replaceAll("(?m)^\\w+,", ""));
-    assertThat(events(trace)).isEqualTo(EVENTS);
+    assertThat(events(trace)).isEqualTo(MAX_EVENTS);
     assertThat(Samples.owners(trace)).containsOnly("");
   }
 

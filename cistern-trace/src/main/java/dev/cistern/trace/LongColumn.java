@@ -7,8 +7,9 @@ import java.util.function.IntToLongFunction;
 ///
 /// It is never copied whole to grow, and a run of zeros, or of zero upper halves, takes no memory.
 /// So a reader pays only for the columns that its format fills.
-final class Column {
-  /// A chunk of 256 KiB is still an ordinary object to the garbage collector.
+final class LongColumn {
+  /// A chunk of 256 KiB is below the size at which the garbage collector treats an array as
+  /// humongous.
   private static final int CHUNK_BITS = 16;
 
   private static final int[] ZEROS = {};
@@ -52,8 +53,9 @@ final class Column {
     upper.set(index, (int) (value >>> Integer.SIZE));
   }
 
-  /// Returns for each index a number below `count` that rises with its key, and is equal for equal
-  /// keys. An array by rank then stands in for a map by key, at a twentieth of the memory.
+  /// Returns each index's rank: a number below `count` that rises with the key, and is equal for
+  /// equal keys. An array indexed by rank can then replace a map by key, in a twentieth of the
+  /// memory.
   static int[] ranks(int count, IntToLongFunction keys) {
     long[] sorted = new long[count];
     Arrays.setAll(sorted, keys);

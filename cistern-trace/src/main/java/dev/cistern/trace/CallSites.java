@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 
 /// Numbers the owners and stacks of one file, so that each is kept once. Not thread-safe.
-final class Sites {
+final class CallSites {
   /// The number of the site with no owner and no stack.
   static final int UNKNOWN = 0;
 
@@ -16,13 +16,13 @@ final class Sites {
   private final Map<Site, Integer> numbers = new HashMap<>();
   private final Map<String, String> namesByText = new HashMap<>();
 
-  Sites() {
+  CallSites() {
     number("", List.of());
   }
 
   /// `stack` has the innermost frame first.
   int number(String owner, List<String> stack) {
-    List<String> frames = stack.stream().limit(Limits.STACK_FRAMES).map(this::name).toList();
+    List<String> frames = stack.stream().limit(Limits.MAX_STACK_FRAMES).map(this::name).toList();
     return numbers.computeIfAbsent(
         new Site(name(owner), frames),
         site -> {

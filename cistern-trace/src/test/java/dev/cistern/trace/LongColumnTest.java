@@ -7,12 +7,12 @@ import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-class ColumnTest {
+class LongColumnTest {
   @Test
   void itHoldsWhatAnArrayWouldAcrossItsChunks() {
     Random random = new Random(1);
     long[] model = new long[300_000];
-    Column column = new Column();
+    LongColumn column = new LongColumn();
     for (int step = 0; step < model.length; step++) {
       int index = random.nextInt(model.length);
       model[index] = random.nextInt(4) == 0 ? 0 : random.nextLong() >> random.nextInt(64);
@@ -25,7 +25,7 @@ class ColumnTest {
   void itsSortIsStable() {
     long[] keys = new Random(2).longs(5000, -40, 40).map(key -> key << 56).toArray();
     int[] indexes = IntStream.range(0, keys.length).map(index -> keys.length - 1 - index).toArray();
-    assertThat(Column.sorted(indexes, index -> keys[index]))
+    assertThat(LongColumn.sorted(indexes, index -> keys[index]))
         .isEqualTo(
             IntStream.of(indexes)
                 .boxed()

@@ -4,20 +4,20 @@ import java.io.IOException;
 import java.io.InputStream;
 
 /// Counts the bytes that are read through it. Closing it leaves its source open. Not thread-safe.
-final class MeteredInput extends InputStream {
-  /// Hears the total after each read, and may stop the reading.
+final class CountingInput extends InputStream {
+  /// Receives the total after each read, and may throw to stop the reading.
   @FunctionalInterface
-  interface Meter {
+  interface Listener {
     void reached(long totalBytes) throws IOException;
   }
 
   private final InputStream source;
-  private final Meter meter;
+  private final Listener listener;
   private long totalBytes;
 
-  MeteredInput(InputStream source, Meter meter) {
+  CountingInput(InputStream source, Listener listener) {
     this.source = source;
-    this.meter = meter;
+    this.listener = listener;
   }
 
   long totalBytes() {
@@ -35,7 +35,7 @@ final class MeteredInput extends InputStream {
     int count = source.read(target, offset, length);
     if (count > 0) {
       totalBytes += count;
-      meter.reached(totalBytes);
+      listener.reached(totalBytes);
     }
     return count;
   }

@@ -5,23 +5,23 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/// An unpickled value that knows where it lies, so that a wrong one can be named:
+/// An unpickled value that knows its path from the root, so that an error can name it:
 /// `segments[2].size`.
-final class Node {
+final class PickleNode {
   private final @Nullable Object value;
-  private final @Nullable Node parent;
+  private final @Nullable PickleNode parent;
 
   /// The key or index under which the parent holds this.
   private final Object step;
 
-  private Node(@Nullable Object value, @Nullable Node parent, Object step) {
+  private PickleNode(@Nullable Object value, @Nullable PickleNode parent, Object step) {
     this.value = value;
     this.parent = parent;
     this.step = step;
   }
 
-  static Node root(@Nullable Object value) {
-    return new Node(value, null, "the top level");
+  static PickleNode root(@Nullable Object value) {
+    return new PickleNode(value, null, "the top level");
   }
 
   boolean isList() {
@@ -33,18 +33,18 @@ final class Node {
     return value instanceof Map<?, ?> dict && dict.get(key) != null;
   }
 
-  Node get(String key) throws FormatException {
+  PickleNode get(String key) throws FormatException {
     if (!(value instanceof Map<?, ?> dict)) {
       throw wrong("is not a dict");
     }
     if (!has(key)) {
       throw wrong("has no '" + key + "'");
     }
-    return new Node(dict.get(key), this, key);
+    return new PickleNode(dict.get(key), this, key);
   }
 
-  Node get(int index) throws FormatException {
-    return new Node(list().get(index), this, index);
+  PickleNode get(int index) throws FormatException {
+    return new PickleNode(list().get(index), this, index);
   }
 
   int length() throws FormatException {
@@ -59,7 +59,7 @@ final class Node {
   }
 
   /// Returns a whole number that is not negative, as sizes, addresses and indexes are.
-  long natural() throws FormatException {
+  long nonNegative() throws FormatException {
     long number =
         switch (value) {
           case Integer small -> small;
@@ -85,7 +85,7 @@ final class Node {
         : 0;
   }
 
-  /// Returns the value itself, which is only for telling by identity whether it was seen before.
+  /// Returns the raw value. Use it only to tell, by identity, whether it was seen before.
   @Nullable Object identity() {
     return value;
   }
