@@ -145,7 +145,7 @@
           <enableAssertions>false</enableAssertions>
           <systemPropertyVariables>
             <jmh.executor>CUSTOM</jmh.executor>
-            <jmh.executor.class>dev.cistern.benchmarks.contenders.Workers</jmh.executor.class>
+            <jmh.executor.class>dev.cistern.benchmarks.contenders.NettyThreadPool</jmh.executor.class>
             <!-- Tests time nothing, so two builds may run them at once. -->
             <jmh.ignoreLock>true</jmh.ignoreLock>
           </systemPropertyVariables>

@@ -72,7 +72,7 @@ enum Group {
   OUTOFCORE,
   BATCHES,
 
-  /// This and the next need a device, and are run only when they are named.
+  /// This group and `CUDA` need a device, and run only when they are named.
   VULKAN,
   CUDA;
 

@@ -1,9 +1,9 @@
 package dev.cistern.benchmarks;
 
 import dev.cistern.benchmarks.arrow.Batches;
-import dev.cistern.benchmarks.contenders.Workers;
-import dev.cistern.benchmarks.gpu.PinnedTrip;
-import dev.cistern.benchmarks.spill.DiskTrip;
+import dev.cistern.benchmarks.contenders.NettyThreadPool;
+import dev.cistern.benchmarks.gpu.PinnedTransfer;
+import dev.cistern.benchmarks.spill.DiskTransfer;
 import dev.cistern.benchmarks.spill.Evictions;
 import java.io.PrintStream;
 import java.util.List;
@@ -27,23 +27,24 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 
 /// Has JMH measure a row, in JVMs of its own.
 ///
-/// @param jvmFlags added after the standard ones, which they so override
+/// @param jvmFlags extra flags, which come after the standard ones and so override them
 /// @param profilers as JMH's `-prof` takes them: a name, and optionally a colon and options
-record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
+record Harness(Schedule schedule, List<String> jvmFlags, List<String> profilers) {
   /// The same for every contender.
   private static final List<String> JVM_FLAGS =
       List.of(
           // Netty's adaptive allocator drops its thread caches on a heap of 512 MiB or less.
           "-Xms640m",
           "-Xmx640m",
-          // Or the early iterations of whoever makes garbage would time page faults.
+          // Otherwise a contender that makes garbage would pay for page faults in its early
+          // iterations.
           "-XX:+AlwaysPreTouch",
           "-XX:MaxDirectMemorySize=20g",
           "--enable-native-access=ALL-UNNAMED",
           "--sun-misc-unsafe-memory-access=allow",
           "--add-opens=java.base/java.nio=ALL-UNNAMED",
           "-Djmh.executor=CUSTOM",
-          "-Djmh.executor.class=" + Workers.class.getName(),
+          "-Djmh.executor.class=" + NettyThreadPool.class.getName(),
           // Lets Netty take memory without zeroing it or registering a cleaner.
           "-Dio.netty.tryReflectionSetAccessible=true",
           // The peers' optional checks and events are off.
@@ -56,33 +57,34 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
           "-Dorg.lwjgl.util.NoChecks=true");
 
   /// How long each JVM runs.
-  record Pace(int warmups, int iterations, int iterationMillis) {
-    static final Pace FULL = new Pace(4, 5, 300);
-    static final Pace QUICK = new Pace(3, 4, 150);
+  record Schedule(int warmups, int iterations, int iterationMillis) {
+    static final Schedule FULL = new Schedule(4, 5, 300);
+    static final Schedule QUICK = new Schedule(3, 4, 150);
 
-    /// A call that takes seconds is an iteration by itself. Moves of data run so few times a second
-    /// that their code takes several to be compiled, as does the much code behind an Arrow batch.
-    Pace of(Workload workload) {
+    /// A call that takes seconds is an iteration by itself. Data transfers run so rarely that the
+    /// JIT needs several seconds to compile them, and so does the large amount of code behind an
+    /// Arrow batch.
+    Schedule of(Workload workload) {
       if (workload.isLong()) {
-        return new Pace(1, iterations / 2, iterationMillis);
+        return new Schedule(1, iterations / 2, iterationMillis);
       }
       boolean moves =
-          Set.of(Batches.class, DiskTrip.class, Evictions.class, PinnedTrip.class)
+          Set.of(Batches.class, DiskTransfer.class, Evictions.class, PinnedTransfer.class)
               .contains(workload.benchmark());
-      return moves ? new Pace(6 * warmups, 2 * iterations, iterationMillis) : this;
+      return moves ? new Schedule(6 * warmups, 2 * iterations, iterationMillis) : this;
     }
   }
 
   Score measure(Row row, int forks, PrintStream progress) throws RunnerException {
-    Pace pace = this.pace.of(row.workload());
-    TimeValue iterationTime = TimeValue.milliseconds(pace.iterationMillis());
+    Schedule schedule = this.schedule.of(row.workload());
+    TimeValue iterationTime = TimeValue.milliseconds(schedule.iterationMillis());
     ChainedOptionsBuilder options =
         optionsFor(row)
             .mode(row.workload().isTail() ? Mode.SampleTime : Mode.AverageTime)
             .forks(forks)
-            .warmupIterations(pace.warmups())
+            .warmupIterations(schedule.warmups())
             .warmupTime(iterationTime)
-            .measurementIterations(pace.iterations())
+            .measurementIterations(schedule.iterations())
             .measurementTime(iterationTime)
             .jvmArgs(
                 Stream.of(JVM_FLAGS, row.entrant().jvmFlags(), driverProperties())
@@ -138,7 +140,7 @@ record Harness(Pace pace, List<String> jvmFlags, List<String> profilers) {
         fileUse(result));
   }
 
-  /// Reads the counters of [dev.cistern.benchmarks.spill.Traffic].
+  /// Reads the counters of [dev.cistern.benchmarks.spill.IoCounters].
   private static Score.@Nullable FileUse fileUse(RunResult result) {
     double operations = counter(result, "calls") * result.getParams().getOpsPerInvocation();
     return operations > 0

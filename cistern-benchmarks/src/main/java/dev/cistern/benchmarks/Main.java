@@ -2,7 +2,7 @@ package dev.cistern.benchmarks;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.cistern.benchmarks.Harness.Pace;
+import dev.cistern.benchmarks.Harness.Schedule;
 import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.cuda.Cuda;
 import dev.cistern.cuda.CudaException;
@@ -142,7 +142,7 @@ public final class Main implements Callable<Integer> {
       }
     }
     if (chosen.contains(Group.TRACES) && hasTraces(notes)) {
-      traces = Traces.in(traceFolder, quick ? Traces.QUICK_LIVE_BYTES : Traces.MOST_LIVE_BYTES);
+      traces = Traces.in(traceFolder, quick ? Traces.QUICK_LIVE_BYTES : Traces.MAX_LIVE_BYTES);
     }
     Map<Row, Integer> forksByRow = select(chosen, traces);
     if (forksByRow.isEmpty()) {
@@ -179,7 +179,7 @@ public final class Main implements Callable<Integer> {
 
   /// A row that fails is noted, and does not cost the run its other rows.
   private Map<Row, Score> measure(Map<Row, Integer> forksByRow, List<String> notes) {
-    Harness harness = new Harness(quick ? Pace.QUICK : Pace.FULL, jvmFlags, profilers);
+    Harness harness = new Harness(quick ? Schedule.QUICK : Schedule.FULL, jvmFlags, profilers);
     Map<Row, Score> scores = new LinkedHashMap<>();
     int started = 0;
     for (Map.Entry<Row, Integer> entry : forksByRow.entrySet()) {

@@ -24,8 +24,9 @@ interface Quantity {
     return with(divisor, (mine, theirs) -> mine / theirs);
   }
 
-  /// It needs both, or leaving out the fastest peer would flatter Cistern.
-  default Quantity orLess(Quantity other) {
+  /// Returns the smaller of the two. Both must have been run: leaving out the fastest peer would
+  /// flatter Cistern.
+  default Quantity min(Quantity other) {
     return with(other, Math::min);
   }
 

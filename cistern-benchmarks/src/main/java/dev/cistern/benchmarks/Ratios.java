@@ -134,9 +134,7 @@ final class Ratios {
 
   private static Ratio bestOf(Workload workload, Entrant pooled, Entrant adaptive, String netty) {
     Quantity best =
-        nanos(workload.by(pooled))
-            .orLess(nanos(workload.by(adaptive)))
-            .orLess(nanos(workload.by(ARROW)));
+        nanos(workload.by(pooled)).min(nanos(workload.by(adaptive))).min(nanos(workload.by(ARROW)));
     return Ratio.of(
         "%s: best of %s and Arrow / cistern".formatted(workload.label(), netty),
         best.over(nanos(workload.by(CISTERN))));

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 
-/// Words the scores of one run.
+/// Formats the scores of one run as tables.
 final class Report {
   private Report() {}
 

@@ -10,8 +10,8 @@ import java.util.Map;
 
 /// Makes workloads of the public PyTorch snapshots.
 final class Traces {
-  /// A contender that held three times this, all of it resident, would still fit in 24 GiB.
-  static final long MOST_LIVE_BYTES = 7L << 30;
+  /// Even a contender that keeps three times this resident fits in 24 GiB.
+  static final long MAX_LIVE_BYTES = 7L << 30;
 
   /// A quick run cannot wait for gigabytes of pages to be faulted in.
   static final long QUICK_LIVE_BYTES = 1L << 30;
@@ -22,15 +22,15 @@ final class Traces {
 
   private Traces() {}
 
-  /// A trace that peaks above `mostLiveBytes` has its sizes divided by the least power of two that
+  /// A trace that peaks above `maxLiveBytes` has its sizes divided by the least power of two that
   /// brings it under, and its label says so.
-  static List<Workload> in(Path folder, long mostLiveBytes) throws TraceException {
+  static List<Workload> in(Path folder, long maxLiveBytes) throws TraceException {
     List<Workload> workloads = new ArrayList<>();
     for (String name : NAMES) {
       Path file = folder.resolve(name + ".pickle");
       Trace trace = Trace.read(file);
       int divisor = 1;
-      while (trace.peakLiveBytes() / divisor > mostLiveBytes) {
+      while (trace.peakLiveBytes() / divisor > maxLiveBytes) {
         divisor *= 2;
       }
       workloads.add(

@@ -6,8 +6,8 @@ import static dev.cistern.benchmarks.contenders.Entrant.VMA_VULKAN_DEFAULT;
 
 import dev.cistern.benchmarks.Table.Column;
 import dev.cistern.benchmarks.contenders.Entrant;
-import dev.cistern.benchmarks.contenders.OnVulkan;
 import dev.cistern.benchmarks.contenders.Slots;
+import dev.cistern.benchmarks.contenders.VulkanContender;
 import dev.cistern.trace.Trace;
 import dev.cistern.trace.TraceException;
 import java.nio.file.Path;
@@ -20,7 +20,7 @@ import java.util.Locale;
 ///
 /// @param vmaBytes under the better of VMA's two searches
 record VulkanPeaks(String trace, long liveBytes, long cisternBytes, long vmaBytes) {
-  /// So that the traces fit in lavapipe's heap.
+  /// Sizes are divided by this, so that the traces fit in lavapipe's heap.
   private static final int DIVISOR = 4;
 
   static List<VulkanPeaks> measure(Path folder) throws TraceException {
@@ -56,7 +56,7 @@ record VulkanPeaks(String trace, long liveBytes, long cisternBytes, long vmaByte
   }
 
   private static long peakOf(Entrant entrant, Trace trace) {
-    try (OnVulkan contender = (OnVulkan) entrant.open()) {
+    try (VulkanContender contender = (VulkanContender) entrant.open()) {
       Slots slots = contender.slots(trace.bufferCount());
       BitSet live = new BitSet();
       long peakBytes = 0;

@@ -3,8 +3,8 @@ package dev.cistern.benchmarks;
 import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.benchmarks.gpu.InKernel;
-import dev.cistern.benchmarks.gpu.PinnedTrip;
-import dev.cistern.benchmarks.spill.DiskTrip;
+import dev.cistern.benchmarks.gpu.PinnedTransfer;
+import dev.cistern.benchmarks.spill.DiskTransfer;
 import dev.cistern.benchmarks.spill.Evictions;
 import dev.cistern.benchmarks.spill.ResidentLease;
 import dev.cistern.benchmarks.spill.TiledProduct;
@@ -55,8 +55,8 @@ record Workload(
   static final Workload MILLION_ANY =
       churn("1,000,000 live, all churned", 1_000_000, 0, SMALL_BYTES);
 
-  static final Workload SPILL = diskTrip("spill 1 MiB", true);
-  static final Workload RESTORE = diskTrip("restore 1 MiB", false);
+  static final Workload SPILL = diskTransfer("spill 1 MiB", true);
+  static final Workload RESTORE = diskTransfer("restore 1 MiB", false);
   static final Workload RESIDENT_LEASE = of("resident lease", ResidentLease.class, Map.of());
   static final Workload FEW_EVICTIONS = evictions("eviction among 10,000", 10_000);
   static final Workload MANY_EVICTIONS = evictions("eviction among 100,000", 100_000);
@@ -70,8 +70,8 @@ record Workload(
 
   static final List<Workload> ON_DEVICE =
       List.of(SMALL, of("16 MiB", Cycle.class, Map.of("byteSize", 16 << 20)), CHURN);
-  static final Workload PINNED_SPILL = pinnedTrip("spill 16 MiB to pinned", true);
-  static final Workload PINNED_RESTORE = pinnedTrip("restore 16 MiB from pinned", false);
+  static final Workload PINNED_SPILL = pinnedTransfer("spill 16 MiB to pinned", true);
+  static final Workload PINNED_RESTORE = pinnedTransfer("restore 16 MiB from pinned", false);
   static final Workload IN_KERNEL =
       new Workload("256 B in a kernel", InKernel.class, Map.of(), 1, InKernel.OPERATIONS);
 
@@ -79,23 +79,25 @@ record Workload(
     return new Workload(label, benchmark, parameters, 1, 1);
   }
 
-  private static Workload churn(String label, int churned, int bystanders, int mostBytes) {
+  private static Workload churn(String label, int churned, int longLived, int maxBytes) {
     return of(
         label,
         Churn.class,
-        Map.of("churned", churned, "bystanders", bystanders, "mostBytes", mostBytes));
+        Map.of("churned", churned, "longLived", longLived, "maxBytes", maxBytes));
   }
 
   private static Workload batches(String label, int rows, boolean grows) {
     return new Workload(label, Batches.class, Map.of("rows", rows, "grows", grows), 1, rows);
   }
 
-  private static Workload diskTrip(String label, boolean writes) {
-    return new Workload(label, DiskTrip.class, Map.of("writes", writes), 1, DiskTrip.BUFFERS);
+  private static Workload diskTransfer(String label, boolean writes) {
+    return new Workload(
+        label, DiskTransfer.class, Map.of("writes", writes), 1, DiskTransfer.BUFFERS);
   }
 
-  private static Workload pinnedTrip(String label, boolean spills) {
-    return new Workload(label, PinnedTrip.class, Map.of("spills", spills), 1, PinnedTrip.BUFFERS);
+  private static Workload pinnedTransfer(String label, boolean spills) {
+    return new Workload(
+        label, PinnedTransfer.class, Map.of("spills", spills), 1, PinnedTransfer.BUFFERS);
   }
 
   private static Workload evictions(String label, int resident) {

@@ -1,7 +1,7 @@
 package dev.cistern.benchmarks.arrow;
 
 import dev.cistern.arrow.CisternArrow;
-import dev.cistern.benchmarks.spill.Rig;
+import dev.cistern.benchmarks.spill.SpillFixture;
 import dev.cistern.host.Host;
 import java.util.function.Supplier;
 import org.apache.arrow.memory.AllocationManager;
@@ -37,13 +37,13 @@ public class Batches {
   private BufferAllocator allocator;
 
   @Setup
-  public void start(Rig rig) {
+  public void start(SpillFixture fixture) {
     allocator =
-        rig.closedAfter(
-            switch (rig.entrant) {
+        fixture.closeAtTearDown(
+            switch (fixture.entrant) {
               case ARROW -> stock(() -> UnsafeAllocationManager.FACTORY);
               case ARROW_NETTY -> stock(() -> NettyAllocationManager.FACTORY);
-              default -> CisternArrow.newAllocator(rig.pool(Host.memory(), LIMIT_BYTES));
+              default -> CisternArrow.newAllocator(fixture.pool(Host.memory(), LIMIT_BYTES));
             });
   }
 

@@ -4,7 +4,7 @@ import dev.cistern.placement.Placement;
 import dev.cistern.placement.Ranges;
 
 /// The placement of `Strategy.regions()`, alone.
-final class BareRanges extends Offsets {
+final class BareRanges extends PlacementContender {
   private final Ranges ranges = Ranges.quick(ALIGNMENT_BYTES);
 
   BareRanges() {

@@ -16,7 +16,7 @@ public interface Contender extends AutoCloseable {
   /// Returns `count` empty places for live buffers.
   Slots slots(int count);
 
-  /// Ends the allocator. One that can tell throws if a buffer is still live.
+  /// Closes the allocator. An allocator that detects leaks throws if a buffer is still live.
   @Override
   void close();
 }

@@ -54,10 +54,10 @@ public enum Entrant {
       case ARROW -> new Arrow();
       case RPMALLOC -> new Rpmalloc();
       case JDK_ARENA -> new Arenas.OfJdk();
-      case VMA -> new VmaBlock(VmaBlock.LEAST_TIME);
+      case VMA -> new VmaBlock(VmaBlock.MIN_TIME);
       case VMA_DEFAULT -> new VmaBlock(VmaBlock.DEFAULT_SEARCH);
       case CISTERN_VULKAN -> new VulkanPools();
-      case VMA_VULKAN -> new VmaAllocator(VmaAllocator.LEAST_TIME);
+      case VMA_VULKAN -> new VmaAllocator(VmaAllocator.MIN_TIME);
       case VMA_VULKAN_DEFAULT -> new VmaAllocator(VmaAllocator.DEFAULT_SEARCH);
       case CISTERN_CUDA -> new StreamView();
       case CU_MEM_ALLOC -> new DriverAllocator(false);

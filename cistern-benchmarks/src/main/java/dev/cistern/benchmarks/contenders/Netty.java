@@ -11,8 +11,8 @@ import io.netty.util.concurrent.FastThreadLocalThread;
 import io.netty.util.internal.PlatformDependent;
 import java.lang.reflect.Field;
 
-/// Netty's direct buffers. Netty falls back to slower paths in silence, so each condition of its
-/// best case is checked.
+/// Netty's direct buffers. Netty silently falls back to slower paths, so each condition of its best
+/// case is checked.
 abstract class Netty extends HandleContender<ByteBuf> {
   private static final int PROBE_BYTES = 256;
 
@@ -52,7 +52,7 @@ abstract class Netty extends HandleContender<ByteBuf> {
     buffer.release();
   }
 
-  /// Netty's allocators have no end: their memory goes with the garbage.
+  /// Netty's allocators cannot be closed: the garbage collector releases their memory.
   @Override
   public final void close() {}
 
@@ -89,7 +89,7 @@ abstract class Netty extends HandleContender<ByteBuf> {
     }
   }
 
-  /// The adaptive allocator as a thread gets it that is not an event loop's.
+  /// The adaptive allocator as it behaves on a thread outside an event loop.
   static final class SharedMagazines extends Netty {
     SharedMagazines() {
       super(new AdaptiveByteBufAllocator(/* preferDirect= */ true));

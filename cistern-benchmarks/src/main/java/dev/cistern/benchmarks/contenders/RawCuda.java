@@ -43,7 +43,7 @@ public final class RawCuda implements AutoCloseable {
     stream = get("cuStreamCreate", NON_BLOCKING);
   }
 
-  /// Has the driver's pool keep all that it is given back, as RMM does.
+  /// Makes the driver's pool keep all freed memory, as RMM does.
   void keepPooledMemory() {
     long pool = get("cuDeviceGetDefaultMemPool", 0);
     out.set(JAVA_LONG, 0, -1);

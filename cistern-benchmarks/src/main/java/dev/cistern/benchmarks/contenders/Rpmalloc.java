@@ -11,7 +11,7 @@ final class Rpmalloc extends PointerContender {
     }
   }
 
-  /// The carriers of virtual threads never come here: rpmalloc sets them up on their first request.
+  /// The carriers of virtual threads never call this: rpmalloc sets them up on their first request.
   @Override
   public void attachThread() {
     RPmalloc.rpmalloc_thread_initialize();

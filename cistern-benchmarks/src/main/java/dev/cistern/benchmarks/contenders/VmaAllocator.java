@@ -20,8 +20,8 @@ import org.lwjgl.vulkan.VkMemoryRequirements;
 
 /// VMA's allocator through LWJGL's bare calls on structs that are made once. It is asked only for
 /// memory, and not for a `VkBuffer` each time, since Cistern makes none either.
-final class VmaAllocator extends PointerContender implements OnVulkan {
-  static final int LEAST_TIME = Vma.VMA_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT;
+final class VmaAllocator extends PointerContender implements VulkanContender {
+  static final int MIN_TIME = Vma.VMA_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT;
   static final int DEFAULT_SEARCH = 0;
 
   /// What drivers commonly ask of a storage buffer, which is less than Cistern rounds to.
@@ -29,14 +29,14 @@ final class VmaAllocator extends PointerContender implements OnVulkan {
 
   private final VulkanDevice device = Vulkan.open(0);
   private final long handleAddress = nmemAllocChecked(Long.BYTES);
-  private final VkMemoryRequirements needs = VkMemoryRequirements.calloc();
-  private final VmaAllocationCreateInfo wish = VmaAllocationCreateInfo.calloc();
-  private final VmaAllocationInfo place = VmaAllocationInfo.calloc();
+  private final VkMemoryRequirements requirements = VkMemoryRequirements.calloc();
+  private final VmaAllocationCreateInfo createInfo = VmaAllocationCreateInfo.calloc();
+  private final VmaAllocationInfo allocationInfo = VmaAllocationInfo.calloc();
   private final long allocator;
 
   VmaAllocator(int search) {
-    needs.alignment(ALIGNMENT_BYTES).memoryTypeBits(-1);
-    wish.flags(search).requiredFlags(VK11.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    requirements.alignment(ALIGNMENT_BYTES).memoryTypeBits(-1);
+    createInfo.flags(search).requiredFlags(VK11.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     VkDevice vkDevice = device.vkDevice();
     VkInstance instance = vkDevice.getPhysicalDevice().getInstance();
     try (VmaVulkanFunctions functions = VmaVulkanFunctions.calloc();
@@ -55,11 +55,17 @@ final class VmaAllocator extends PointerContender implements OnVulkan {
 
   @Override
   long allocate(int byteSize) {
-    needs.size((byteSize + ALIGNMENT_BYTES - 1) & -ALIGNMENT_BYTES);
+    requirements.size((byteSize + ALIGNMENT_BYTES - 1) & -ALIGNMENT_BYTES);
     int result =
         Vma.nvmaAllocateMemory(
-            allocator, needs.address(), wish.address(), handleAddress, place.address());
-    if (result != VK11.VK_SUCCESS || place.deviceMemory() == 0 || place.offset() < 0) {
+            allocator,
+            requirements.address(),
+            createInfo.address(),
+            handleAddress,
+            allocationInfo.address());
+    if (result != VK11.VK_SUCCESS
+        || allocationInfo.deviceMemory() == 0
+        || allocationInfo.offset() < 0) {
       throw new IllegalStateException("VMA has no room for " + byteSize + " bytes.");
     }
     return memGetLong(handleAddress);
@@ -81,7 +87,7 @@ final class VmaAllocator extends PointerContender implements OnVulkan {
   @Override
   public void close() {
     Vma.vmaDestroyAllocator(allocator);
-    List.of(needs, wish, place).forEach(struct -> struct.free());
+    List.of(requirements, createInfo, allocationInfo).forEach(struct -> struct.free());
     nmemFree(handleAddress);
     device.close();
   }

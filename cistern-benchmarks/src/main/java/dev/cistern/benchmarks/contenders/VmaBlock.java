@@ -9,8 +9,8 @@ import org.lwjgl.util.vma.VmaVirtualAllocationCreateInfo;
 import org.lwjgl.util.vma.VmaVirtualBlockCreateInfo;
 
 /// VMA's virtual block through LWJGL's bare calls on structs that are made once.
-final class VmaBlock extends Offsets {
-  static final int LEAST_TIME = Vma.VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT;
+final class VmaBlock extends PlacementContender {
+  static final int MIN_TIME = Vma.VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT;
   static final int DEFAULT_SEARCH = 0;
 
   private static final int VK_SUCCESS = 0;

@@ -9,7 +9,7 @@ import dev.cistern.vulkan.VulkanDevice;
 import dev.cistern.vulkan.VulkanRange;
 
 /// A `VulkanAllocator` with its defaults.
-final class VulkanPools extends HandleContender<MemoryBuffer> implements OnVulkan {
+final class VulkanPools extends HandleContender<MemoryBuffer> implements VulkanContender {
   private static final Purpose STORAGE = Purpose.of(Visibility.DEVICE_ONLY);
 
   /// Outside the allocator's figures, but `VkDeviceMemory` all the same.

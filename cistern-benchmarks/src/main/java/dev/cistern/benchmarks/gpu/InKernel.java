@@ -4,7 +4,7 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.benchmarks.contenders.RawCuda;
-import dev.cistern.benchmarks.spill.Rig;
+import dev.cistern.benchmarks.spill.SpillFixture;
 import dev.cistern.cuda.Cuda;
 import dev.cistern.cuda.CudaDevice;
 import dev.cistern.cuda.CudaKernel;
@@ -33,7 +33,7 @@ public class InKernel {
 
   private static final long BYTES = 256;
 
-  /// The same for both, and sixteen times what is live.
+  /// The same for both contenders, and sixteen times what is live.
   private static final long HEAP_BYTES = 1L << 30;
 
   private CudaKernel kernel;
@@ -42,26 +42,29 @@ public class InKernel {
   private long state;
 
   @Setup
-  public void start(Rig rig) throws IOException {
+  public void start(SpillFixture fixture) throws IOException {
     CudaDevice device = Cuda.device(0);
-    if (rig.entrant != Entrant.DEVICE_MALLOC) {
+    if (fixture.entrant != Entrant.DEVICE_MALLOC) {
       MemoryPool.Builder slabs =
           MemoryPool.builder(device.memory()).strategy(Strategy.slabs(HEAP_BYTES));
-      state = rig.closedAfter(slabs.shareSlabs(device.managedMemory()).build()).slabStateAddress();
+      state =
+          fixture
+              .closeAtTearDown(slabs.shareSlabs(device.managedMemory()).build())
+              .slabStateAddress();
     } else {
-      rig.closedAfter(new RawCuda()).setHeapBytes(HEAP_BYTES);
+      fixture.closeAtTearDown(new RawCuda()).setHeapBytes(HEAP_BYTES);
     }
     Path ptx = Path.of(System.getProperty("cistern.cuda.parts"), "benchmark_kernels.ptx");
     String name =
-        switch (rig.entrant) {
+        switch (fixture.entrant) {
           case CISTERN_SLABS -> "with_slabs";
           case CISTERN_DEVICE_SCOPE -> "with_device_scope";
           default -> "with_malloc";
         };
     kernel = device.kernel(Files.readString(ptx), name);
-    MemoryPool pinned = rig.pool(device.pinnedMemory(), 1 << 20);
-    refused = rig.closedAfter(pinned.allocate(Request.of(Long.BYTES).zeroed()));
-    stream = rig.closedAfter(device.newStream());
+    MemoryPool pinned = fixture.pool(device.pinnedMemory(), 1 << 20);
+    refused = fixture.closeAtTearDown(pinned.allocate(Request.of(Long.BYTES).zeroed()));
+    stream = fixture.closeAtTearDown(device.newStream());
   }
 
   @Benchmark

@@ -1,4 +1,6 @@
 /// Workloads that need a GPU, each with its baseline.
+///
+/// Of the benchmarks it may use only `contenders` and `spill`.
 @NullMarked
 package dev.cistern.benchmarks.gpu;
 

@@ -12,8 +12,8 @@ import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 
 /// One operation writes to data at random until some has to be brought in, which evicts other data.
-/// Half of the data fits. The rest goes to a second pool, since a disk's time would hide the
-/// choice.
+/// Half of the data fits. The rest goes to a second pool, since disk I/O would hide the cost of
+/// choosing a victim.
 @State(Scope.Thread)
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
 public class Evictions {
@@ -30,10 +30,10 @@ public class Evictions {
   private long expectedEvictions;
 
   @Setup
-  public void start(Rig rig) {
+  public void start(SpillFixture fixture) {
     long tierBytes = (long) resident * BYTES;
-    SpillStore.Builder tiers = SpillStore.builder().tier(rig.pool(tierBytes));
-    store = rig.closedAfter(tiers.tier(rig.pool(4 * tierBytes)).build());
+    SpillStore.Builder tiers = SpillStore.builder().tier(fixture.pool(tierBytes));
+    store = fixture.closeAtTearDown(tiers.tier(fixture.pool(4 * tierBytes)).build());
     all = new Spillable[2 * resident];
     for (int index = 0; index < all.length; index++) {
       all[index] = store.allocate(BYTES);

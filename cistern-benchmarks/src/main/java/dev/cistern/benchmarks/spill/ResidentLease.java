@@ -19,11 +19,11 @@ public class ResidentLease {
   private Supplier<Lease> data;
 
   @Setup
-  public void start(Rig rig) {
+  public void start(SpillFixture fixture) {
     data =
-        rig.isStore()
-            ? rig.closedAfter(rig.overDisk(BYTES).build()).allocate(BYTES)::write
-            : rig.closedAfter(rig.pool(BYTES).allocate(BYTES))::lease;
+        fixture.isStore()
+            ? fixture.closeAtTearDown(fixture.overDisk(BYTES).build()).allocate(BYTES)::write
+            : fixture.closeAtTearDown(fixture.pool(BYTES).allocate(BYTES))::lease;
   }
 
   @Benchmark

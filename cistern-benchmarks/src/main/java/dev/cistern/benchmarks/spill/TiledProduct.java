@@ -44,27 +44,27 @@ public class TiledProduct {
   private TileKernel kernel;
   private @Nullable SpillStore store;
 
-  /// Counts on through the calls, so that hints can point into the next one.
+  /// Keeps counting across calls, so that hints can refer to steps of the next call.
   private long step;
 
   @Setup
-  public void start(Rig rig) {
+  public void start(SpillFixture fixture) {
     side = order / tileOrder;
     kernel = new TileKernel(tileOrder);
-    Supplier<Tile> tiles = tilesOf(rig);
+    Supplier<Tile> tiles = tilesOf(fixture);
     left = matrix(tiles, 1);
     right = matrix(tiles, 2);
     result = matrix(tiles, 3);
   }
 
   @Benchmark
-  public void run(Traffic traffic) {
+  public void run(IoCounters ioCounters) {
     if (store == null) {
       multiply();
     } else {
       SpillStats before = store.stats();
       multiply();
-      traffic.addCall(before, store.stats());
+      ioCounters.addCall(before, store.stats());
     }
   }
 
@@ -108,18 +108,19 @@ public class TiledProduct {
     }
   }
 
-  private Supplier<Tile> tilesOf(Rig rig) {
+  private Supplier<Tile> tilesOf(SpillFixture fixture) {
     long tileBytes = (long) tileOrder * tileOrder * Float.BYTES;
     long allBytes = 3L * side * side * tileBytes;
-    if (!rig.isStore()) {
-      MemoryPool pool = rig.pool(allBytes);
+    if (!fixture.isStore()) {
+      MemoryPool pool = fixture.pool(allBytes);
       return () -> {
-        MemoryBuffer buffer = rig.closedAfter(pool.allocate(tileBytes));
+        MemoryBuffer buffer = fixture.closeAtTearDown(pool.allocate(tileBytes));
         return new Tile(buffer::lease, buffer::lease, () -> {}, _ -> {});
       };
     }
     SpillStore hinted =
-        rig.closedAfter(rig.overDisk(allBytes / 4).policy(EvictionPolicy.hinted()).build());
+        fixture.closeAtTearDown(
+            fixture.overDisk(allBytes / 4).policy(EvictionPolicy.hinted()).build());
     store = hinted;
     return () -> {
       Spillable data = hinted.allocate(tileBytes);

@@ -16,39 +16,39 @@ import org.openjdk.jmh.infra.ThreadParams;
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
 public class Churn {
   private static final long SEED = 0xC157E24L;
-  private static final int LEAST_BYTES = 64;
+  private static final int MIN_BYTES = 64;
 
   /// How many buffers are live and take part.
   @Param("1024")
   public int churned;
 
-  /// How many more stay live throughout. They are allocated in between the others, which so start
-  /// out scattered over the whole heap.
+  /// How many more stay live throughout. They are allocated between the churned buffers, to scatter
+  /// those over the whole heap.
   @Param("0")
-  public int bystanders;
+  public int longLived;
 
   @Param("1048576")
-  public int mostBytes;
+  public int maxBytes;
 
-  private Steps steps;
+  private ChurnSequence steps;
   private Slots slots;
   private int next;
 
   @Setup
-  public void start(Subject subject, ThreadParams thread) {
-    Contender contender = subject.attach();
-    steps = new Steps(SEED + thread.getThreadIndex(), churned, LEAST_BYTES, mostBytes);
+  public void start(SharedContender sharedContender, ThreadParams thread) {
+    Contender contender = sharedContender.attach();
+    steps = new ChurnSequence(SEED + thread.getThreadIndex(), churned, MIN_BYTES, maxBytes);
     slots = contender.slots(churned);
-    Slots standing = contender.slots(bystanders);
+    Slots standing = contender.slots(longLived);
     int placed = 0;
     for (int slot = 0; slot < churned; slot++) {
       slots.allocate(slot, steps.byteSize(steps.at(next++)));
-      while (placed < (slot + 1L) * bystanders / churned) {
+      while (placed < (slot + 1L) * longLived / churned) {
         standing.allocate(placed++, steps.byteSize(steps.at(next++)));
       }
     }
-    subject.beforeClosing(() -> IntStream.range(0, churned).forEach(slots::free));
-    subject.beforeClosing(() -> IntStream.range(0, bystanders).forEach(standing::free));
+    sharedContender.beforeClosing(() -> IntStream.range(0, churned).forEach(slots::free));
+    sharedContender.beforeClosing(() -> IntStream.range(0, longLived).forEach(standing::free));
   }
 
   @Benchmark

@@ -19,8 +19,8 @@ public class Cycle {
   private Contender contender;
 
   @Setup
-  public void start(Subject subject) {
-    contender = subject.attach();
+  public void start(SharedContender sharedContender) {
+    contender = sharedContender.attach();
   }
 
   @Benchmark

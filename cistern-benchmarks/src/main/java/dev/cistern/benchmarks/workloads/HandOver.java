@@ -36,15 +36,15 @@ public class HandOver {
     private long bound;
 
     @Setup
-    public void start(Subject subject) {
-      subject.attach();
+    public void start(SharedContender sharedContender) {
+      sharedContender.attach();
     }
   }
 
   @Setup
-  public void start(Subject subject) {
-    ring = subject.attach().slots(RING_SLOTS);
-    subject.beforeClosing(
+  public void start(SharedContender sharedContender) {
+    ring = sharedContender.attach().slots(RING_SLOTS);
+    sharedContender.beforeClosing(
         () -> {
           for (long left = counts.get(CONSUMED); left < counts.get(PRODUCED); left++) {
             ring.free(slot(left));

@@ -36,9 +36,9 @@ public class Replay {
   }
 
   @Setup
-  public void start(Subject subject) throws TraceException {
+  public void start(SharedContender sharedContender) throws TraceException {
     Trace trace = Trace.read(Path.of(file));
-    slots = subject.attach().slots(trace.bufferCount());
+    slots = sharedContender.attach().slots(trace.bufferCount());
     // An empty buffer gets one byte, so that there is one to write.
     byteSizes =
         IntStream.range(0, trace.bufferCount())

@@ -34,8 +34,8 @@ public class VirtualThreads {
   private Contender contender;
 
   @Setup
-  public void start(Subject subject) {
-    contender = subject.attach();
+  public void start(SharedContender sharedContender) {
+    contender = sharedContender.attach();
   }
 
   @Benchmark

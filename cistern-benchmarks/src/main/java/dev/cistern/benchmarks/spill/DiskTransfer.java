@@ -26,65 +26,66 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 
 /// One operation writes a buffer of 1 MiB to a file, or reads it back, with no prefetch. Calls go
-/// through all the buffers, and the other half of the trip is made between them, untimed.
+/// through all the buffers, and the transfer in the opposite direction is made between calls,
+/// untimed.
 @State(Scope.Thread)
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
-public class DiskTrip {
+public class DiskTransfer {
   /// Together they are larger than a core's caches.
   public static final int BUFFERS = 256;
 
   private static final int BUFFER_BYTES = 1 << 20;
   private static final long ALL_BYTES = (long) BUFFERS * BUFFER_BYTES;
 
-  private interface Trip {
+  private interface RoundTrip {
     void out() throws IOException;
 
     void back() throws IOException;
 
-    /// Makes the next way out need its writes.
+    /// Dirties the data, so that the next spill has to write it.
     default void change() {}
 
-    void count(Traffic traffic, Leg leg) throws IOException;
+    void count(IoCounters ioCounters, Transfer leg) throws IOException;
   }
 
-  private interface Leg {
+  private interface Transfer {
     void run() throws IOException;
   }
 
   @Param("true")
   public boolean writes;
 
-  private Trip trip;
+  private RoundTrip roundTrip;
 
   @Setup
-  public void start(Rig rig) throws IOException {
+  public void start(SpillFixture fixture) throws IOException {
     byte[] bytes = new byte[BUFFER_BYTES];
     new SplittableRandom(1).nextBytes(bytes);
     MemorySegment contents = MemorySegment.ofArray(bytes);
-    trip = rig.isStore() ? new Stored(rig, contents) : new Plain(rig, contents);
-    trip.out();
+    roundTrip = fixture.isStore() ? new Stored(fixture, contents) : new Plain(fixture, contents);
+    roundTrip.out();
   }
 
   @Setup(Level.Invocation)
-  public void makeOtherLeg() throws IOException {
-    trip.back();
-    trip.change();
+  public void transferBackUntimed() throws IOException {
+    roundTrip.back();
+    roundTrip.change();
     if (!writes) {
-      trip.out();
+      roundTrip.out();
     }
   }
 
   @Benchmark
-  public void run(Traffic traffic) throws IOException {
-    trip.count(traffic, writes ? trip::out : trip::back);
+  public void run(IoCounters ioCounters) throws IOException {
+    roundTrip.count(ioCounters, writes ? roundTrip::out : roundTrip::back);
   }
 
-  private static final class Stored implements Trip {
+  private static final class Stored implements RoundTrip {
     private final SpillStore store;
     private final List<Spillable> all = new ArrayList<>();
 
-    Stored(Rig rig, MemorySegment contents) {
-      store = rig.closedAfter(rig.overDisk(ALL_BYTES).build());
+    Stored(SpillFixture fixture, MemorySegment contents) {
+      store = fixture.closeAtTearDown(fixture.overDisk(ALL_BYTES).build());
       while (all.size() < BUFFERS) {
         all.add(store.allocate(BUFFER_BYTES));
         try (Lease lease = all.getLast().write()) {
@@ -109,28 +110,31 @@ public class DiskTrip {
     }
 
     @Override
-    public void count(Traffic traffic, Leg leg) throws IOException {
+    public void count(IoCounters ioCounters, Transfer leg) throws IOException {
       SpillStats before = store.stats();
       leg.run();
-      traffic.addCall(before, store.stats());
+      ioCounters.addCall(before, store.stats());
     }
   }
 
   /// One thread, one file that it writes over, pooled memory, and no checksum.
-  private static final class Plain implements Trip {
+  private static final class Plain implements RoundTrip {
     private final FileChannel file;
     private final List<ByteBuffer> all = new ArrayList<>();
     private long writtenBytes;
     private long readBytes;
 
-    Plain(Rig rig, MemorySegment contents) throws IOException {
+    Plain(SpillFixture fixture, MemorySegment contents) throws IOException {
       file =
-          rig.closedAfter(
+          fixture.closeAtTearDown(
               FileChannel.open(
-                  Files.createTempFile(Rig.FOLDER, "plain", null), READ, WRITE, DELETE_ON_CLOSE));
-      MemoryPool pool = rig.pool(ALL_BYTES);
+                  Files.createTempFile(SpillFixture.FOLDER, "plain", null),
+                  READ,
+                  WRITE,
+                  DELETE_ON_CLOSE));
+      MemoryPool pool = fixture.pool(ALL_BYTES);
       while (all.size() < BUFFERS) {
-        MemoryBuffer buffer = rig.closedAfter(pool.allocate(BUFFER_BYTES));
+        MemoryBuffer buffer = fixture.closeAtTearDown(pool.allocate(BUFFER_BYTES));
         all.add(buffer.unsafeSegment().copyFrom(contents).asByteBuffer());
       }
     }
@@ -154,10 +158,10 @@ public class DiskTrip {
     }
 
     @Override
-    public void count(Traffic traffic, Leg leg) throws IOException {
+    public void count(IoCounters ioCounters, Transfer leg) throws IOException {
       writtenBytes = readBytes = 0;
       leg.run();
-      traffic.addCall(writtenBytes, readBytes);
+      ioCounters.addCall(writtenBytes, readBytes);
     }
   }
 }

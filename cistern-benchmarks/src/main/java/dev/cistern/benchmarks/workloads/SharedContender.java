@@ -13,7 +13,7 @@ import org.openjdk.jmh.annotations.TearDown;
 /// The one contender of a fork, which all its threads share.
 @State(Scope.Benchmark)
 @SuppressWarnings("NullAway.Init") // JMH sets the parameters, and then calls the setup.
-public class Subject {
+public class SharedContender {
   @Param("CISTERN")
   public Entrant entrant;
 

@@ -2,7 +2,7 @@ package dev.cistern.benchmarks.gpu;
 
 import dev.cistern.MemoryBuffer;
 import dev.cistern.benchmarks.contenders.RawCuda;
-import dev.cistern.benchmarks.spill.Rig;
+import dev.cistern.benchmarks.spill.SpillFixture;
 import dev.cistern.cuda.Cuda;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.spill.SpillStats.Step;
@@ -18,10 +18,11 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 
 /// One operation moves a buffer of 16 MiB from a GPU to pinned memory, or back, and waits for it.
-/// Calls go through all the buffers, and the other half of the trip is made between them, untimed.
+/// Calls go through all the buffers, and the transfer in the opposite direction is made between
+/// calls, untimed.
 @State(Scope.Thread)
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
-public class PinnedTrip {
+public class PinnedTransfer {
   public static final int BUFFERS = 8;
 
   private static final long BUFFER_BYTES = 16 << 20;
@@ -34,15 +35,15 @@ public class PinnedTrip {
   private Runnable back;
 
   @Setup
-  public void start(Rig rig) {
-    MemoryPool device = rig.pool(Cuda.memory(0), ALL_BYTES);
-    MemoryPool pinned = rig.pool(Cuda.device(0).pinnedMemory(), ALL_BYTES);
-    if (rig.isStore()) {
-      useStore(rig.closedAfter(SpillStore.builder().tier(device).tier(pinned).build()));
+  public void start(SpillFixture fixture) {
+    MemoryPool device = fixture.pool(Cuda.memory(0), ALL_BYTES);
+    MemoryPool pinned = fixture.pool(Cuda.device(0).pinnedMemory(), ALL_BYTES);
+    if (fixture.isStore()) {
+      useStore(fixture.closeAtTearDown(SpillStore.builder().tier(device).tier(pinned).build()));
     } else {
-      RawCuda driver = rig.closedAfter(new RawCuda());
-      List<MemoryBuffer> here = buffersOf(device, rig);
-      List<MemoryBuffer> there = buffersOf(pinned, rig);
+      RawCuda driver = fixture.closeAtTearDown(new RawCuda());
+      List<MemoryBuffer> here = buffersOf(device, fixture);
+      List<MemoryBuffer> there = buffersOf(pinned, fixture);
       out = () -> copy(driver, here, there);
       back = () -> copy(driver, there, here);
     }
@@ -50,7 +51,7 @@ public class PinnedTrip {
   }
 
   @Setup(Level.Invocation)
-  public void makeOtherLeg() {
+  public void transferBackUntimed() {
     back.run();
     if (!spills) {
       out.run();
@@ -62,7 +63,7 @@ public class PinnedTrip {
     (spills ? out : back).run();
   }
 
-  /// Data comes back to be written, so that every way out is a copy.
+  /// Restores data for writing, so that every spill has to copy it.
   private void useStore(SpillStore store) {
     List<Spillable> all =
         Stream.generate(() -> store.allocate(BUFFER_BYTES)).limit(BUFFERS).toList();
@@ -78,8 +79,8 @@ public class PinnedTrip {
         };
   }
 
-  private static List<MemoryBuffer> buffersOf(MemoryPool pool, Rig rig) {
-    return Stream.generate(() -> rig.closedAfter(pool.allocate(BUFFER_BYTES)))
+  private static List<MemoryBuffer> buffersOf(MemoryPool pool, SpillFixture fixture) {
+    return Stream.generate(() -> fixture.closeAtTearDown(pool.allocate(BUFFER_BYTES)))
         .limit(BUFFERS)
         .toList();
   }

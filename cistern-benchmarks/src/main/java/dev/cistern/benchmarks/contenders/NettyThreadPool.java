@@ -7,9 +7,9 @@ import java.util.concurrent.TimeUnit;
 
 /// JMH's workers as `FastThreadLocalThread`s, on which alone Netty uses its thread caches. To every
 /// other contender they are ordinary threads.
-public final class Workers extends ThreadPoolExecutor {
+public final class NettyThreadPool extends ThreadPoolExecutor {
   /// JMH finds this constructor by its signature.
-  public Workers(int threads, String prefix) {
+  public NettyThreadPool(int threads, String prefix) {
     super(
         threads,
         threads,

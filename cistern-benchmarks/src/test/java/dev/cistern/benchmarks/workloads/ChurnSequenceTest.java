@@ -8,22 +8,22 @@ import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-class StepsTest {
+class ChurnSequenceTest {
   @Test
   void sizesAreLogUniformAndSlotsUniform() {
-    Steps steps = new Steps(1, 1000, 64, 1 << 20);
+    ChurnSequence steps = new ChurnSequence(1, 1000, 64, 1 << 20);
     int[] byOctave = new int[14];
     int[] bySlot = new int[1000];
-    for (int index = 0; index < Steps.COUNT; index++) {
+    for (int index = 0; index < ChurnSequence.COUNT; index++) {
       int step = steps.at(index);
       byOctave[31 - Integer.numberOfLeadingZeros(steps.byteSize(step) / 64)]++;
       bySlot[steps.slot(step)]++;
     }
     for (int count : byOctave) {
-      assertThat(count).isCloseTo(Steps.COUNT / byOctave.length, withinPercentage(1));
+      assertThat(count).isCloseTo(ChurnSequence.COUNT / byOctave.length, withinPercentage(1));
     }
     for (int count : bySlot) {
-      assertThat(count).isCloseTo(Steps.COUNT / bySlot.length, withinPercentage(10));
+      assertThat(count).isCloseTo(ChurnSequence.COUNT / bySlot.length, withinPercentage(10));
     }
   }
 
@@ -35,10 +35,13 @@ class StepsTest {
 
   @Test
   void aStepThatWouldNotFitIsRefused() {
-    assertThatIllegalArgumentException().isThrownBy(() -> new Steps(1, 1_000_000, 64, 1 << 20));
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> new ChurnSequence(1, 1_000_000, 64, 1 << 20));
   }
 
   private static int[] sequence(long seed) {
-    return IntStream.range(0, Steps.COUNT).map(new Steps(seed, 1024, 64, 1 << 20)::at).toArray();
+    return IntStream.range(0, ChurnSequence.COUNT)
+        .map(new ChurnSequence(seed, 1024, 64, 1 << 20)::at)
+        .toArray();
   }
 }

@@ -13,10 +13,11 @@ import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 
-/// Says whose row this is, and closes what the row opens, which throws if a buffer is still live.
+/// Names the contender of a row, and closes what the row opens. Closing throws if a buffer is still
+/// live.
 @State(Scope.Benchmark)
 @SuppressWarnings("NullAway.Init") // JMH sets the parameters.
-public class Rig {
+public class SpillFixture {
   static final Path FOLDER = Path.of(System.getProperty("java.io.tmpdir"));
 
   @Param("CISTERN_STORE")
@@ -28,7 +29,7 @@ public class Rig {
     return entrant == Entrant.CISTERN_STORE;
   }
 
-  public <T extends AutoCloseable> T closedAfter(T one) {
+  public <T extends AutoCloseable> T closeAtTearDown(T one) {
     opened.add(one);
     return one;
   }
@@ -38,7 +39,7 @@ public class Rig {
   }
 
   public MemoryPool pool(MemoryResource memory, long limitBytes) {
-    return closedAfter(MemoryPool.builder(memory).limit(limitBytes).build());
+    return closeAtTearDown(MemoryPool.builder(memory).limit(limitBytes).build());
   }
 
   SpillStore.Builder overDisk(long memoryBytes) {

@@ -15,7 +15,7 @@ import org.openjdk.jmh.annotations.TearDown;
 /// What the timed calls of an iteration moved. JMH reports the public fields.
 @State(Scope.Thread)
 @AuxCounters(AuxCounters.Type.EVENTS)
-public class Traffic {
+public class IoCounters {
   private static final Path PROCESS_IO = Path.of("/proc/self/io");
 
   public long calls;

@@ -2,7 +2,7 @@ package dev.cistern.benchmarks.contenders;
 
 /// A placement algorithm with no memory behind it. In place of writing a byte, it reads each
 /// range's offset and keeps it. Not thread-safe.
-abstract class Offsets extends PointerContender {
+abstract class PlacementContender extends PointerContender {
   /// The pool's default on the host, and the smallest size in churn.
   static final int ALIGNMENT_BYTES = 64;
 

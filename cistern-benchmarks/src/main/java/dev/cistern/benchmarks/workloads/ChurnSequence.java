@@ -5,7 +5,7 @@ import java.util.SplittableRandom;
 /// A seeded sequence of uniform slots and log-uniform sizes, worked out ahead of time.
 ///
 /// A step is one `int`, so that reading the sequence takes little of the cache from the contender.
-final class Steps {
+final class ChurnSequence {
   /// Far more than a branch predictor can learn, and enough to visit 98% of a million slots.
   static final int COUNT = 1 << 22;
 
@@ -13,17 +13,17 @@ final class Steps {
   private final int slotBits;
   private final int slotMask;
 
-  Steps(long seed, int slots, int leastBytes, int mostBytes) {
+  ChurnSequence(long seed, int slots, int minBytes, int maxBytes) {
     slotBits = Integer.SIZE - Integer.numberOfLeadingZeros(slots - 1);
     slotMask = (1 << slotBits) - 1;
-    if (slotBits > Integer.numberOfLeadingZeros(mostBytes)) {
+    if (slotBits > Integer.numberOfLeadingZeros(maxBytes)) {
       throw new IllegalArgumentException(
-          "One of " + slots + " slots and a size up to " + mostBytes + " do not fit in an int.");
+          "One of " + slots + " slots and a size up to " + maxBytes + " do not fit in an int.");
     }
     SplittableRandom random = new SplittableRandom(seed);
-    double logRange = StrictMath.log((double) mostBytes / leastBytes);
+    double logRange = StrictMath.log((double) maxBytes / minBytes);
     for (int index = 0; index < COUNT; index++) {
-      int byteSize = (int) (leastBytes * StrictMath.exp(random.nextDouble(logRange)));
+      int byteSize = (int) (minBytes * StrictMath.exp(random.nextDouble(logRange)));
       steps[index] = (byteSize << slotBits) | random.nextInt(slots);
     }
   }
