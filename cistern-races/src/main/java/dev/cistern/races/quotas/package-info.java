@@ -1,4 +1,6 @@
 /// Races at an allocator's limit and at its close.
+///
+/// Of this module it may use only `rig`.
 @NullMarked
 package dev.cistern.races.quotas;
 

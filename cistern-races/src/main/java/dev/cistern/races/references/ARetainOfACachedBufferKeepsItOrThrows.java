@@ -15,7 +15,7 @@ import org.openjdk.jcstress.annotations.Outcome;
 import org.openjdk.jcstress.annotations.State;
 import org.openjdk.jcstress.infra.results.LL_Result;
 
-/// A retain and a close each want to be the one that ends a buffer's time as a sole reference.
+/// A buffer has a single reference. A retain tries to share it while a close tries to free it.
 @JCStressTest
 @Outcome(
     id = "granted, balanced",

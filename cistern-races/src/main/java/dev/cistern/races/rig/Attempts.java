@@ -30,7 +30,7 @@ public final class Attempts {
     }
   }
 
-  /// Returns the buffer, or null if what was asked for it is closed.
+  /// Returns the buffer, or null if the allocator or buffer that `request` uses is closed.
   public static @Nullable MemoryBuffer unlessClosed(Supplier<MemoryBuffer> request) {
     try {
       return request.get();

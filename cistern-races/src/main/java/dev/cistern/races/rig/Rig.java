@@ -8,13 +8,13 @@ import java.time.temporal.ChronoUnit;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/// A real pool for one sample alone. Its figures are then exact, and damage that a race does cannot
-/// be hidden, or made up for, by another sample.
+/// A real pool that belongs to one jcstress sample. Its statistics are therefore exact, and another
+/// sample cannot hide or cancel out the damage that a race does.
 public final class Rig {
   /// The size of every buffer: one cell of the smallest class, so neighbours have no gap.
   public static final long BUFFER_BYTES = 64;
 
-  private final PaperMemory memory = new PaperMemory();
+  private final FakeMemory memory = new FakeMemory();
   private final MemoryPool pool;
 
   private Rig(Strategy strategy) {
@@ -55,8 +55,8 @@ public final class Rig {
     return pool.allocate(BUFFER_BYTES);
   }
 
-  /// Judges the pool at rest, given the buffers that should be live in it, and closes those.
-  /// Returns `balanced`, or the first thing that is wrong.
+  /// Checks the idle pool, given the buffers that should be live in it, and closes those. Returns
+  /// `balanced`, or the first thing that is wrong.
   public String audit(List<MemoryBuffer> live) {
     if (live.stream().mapToLong(MemoryBuffer::address).distinct().count() < live.size()) {
       return "shared";

@@ -5,8 +5,9 @@ import java.util.concurrent.ThreadLocalRandom;
 /// Holds an actor back for a random moment.
 ///
 /// Two actors that start together reach their critical steps at much the same distance every time.
-/// If one has further to go, they never meet there. A pause before each sweeps one across the
-/// other. It touches no shared memory, so it orders nothing.
+/// If one has further to go, they never meet there. A random pause before each actor varies that
+/// distance, so that some samples collide. The pause touches no shared memory, so it adds no
+/// ordering.
 public final class Stagger {
   /// Pauses are below 2 to the power of a random number below this: most are a few instructions,
   /// and the longest are about a microsecond.

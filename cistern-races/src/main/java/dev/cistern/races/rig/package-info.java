@@ -1,4 +1,6 @@
-/// The pool that a sample runs on, and the words that its outcome is told in.
+/// Fixtures for the race tests: the pool that a sample runs on, and the names of its outcomes.
+///
+/// It may use no other package of this module.
 @NullMarked
 package dev.cistern.races.rig;
 

@@ -56,9 +56,9 @@ public final class Main {
         }
       }
     }
-    Campaign campaign =
-        new Campaign(Path.of(System.getProperty("cistern.root", ".")), testsNamed(name), millis);
-    return planted ? campaign.runOnPlantedRaces() : campaign.runOnRealCode();
+    TestRunner runner =
+        new TestRunner(Path.of(System.getProperty("cistern.root", ".")), testsNamed(name), millis);
+    return planted ? runner.runOnPlantedRaces() : runner.runOnRealCode();
   }
 
   private static int parseMillis(String text) {

@@ -10,14 +10,14 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 
-/// A small change to one file of the core that is right on one thread and wrong on two, and the
-/// tests that must notice it. `file` is relative to the package `dev.cistern`.
-record Plant(String name, String file, List<Edit> edits, List<Class<?>> catchers) {
+/// A small change to one file of the core that is correct on one thread and a race on two, and the
+/// tests that must detect it. `file` is relative to the package `dev.cistern`.
+record Plant(String name, String file, List<Edit> edits, List<Class<?>> detectingTests) {
   /// A replacement. Any run of white space matches any other, so reformatting breaks nothing.
   record Edit(String before, String after) {}
 
   List<String> tests() {
-    return catchers.stream().map(Class::getName).toList();
+    return detectingTests.stream().map(Class::getName).toList();
   }
 
   /// Returns the file's text with the race in it.

@@ -116,7 +116,8 @@ final class Plants {
             STRIPE,
             List.of(
                 new Edit(
-                    "closeSole(PooledBuffer buffer) { lock(OTHER_USE);", "closeSole(PooledBuffer buffer) {"),
+                    "closeSole(PooledBuffer buffer) { lock(OTHER_USE);",
+                    "closeSole(PooledBuffer buffer) {"),
                 new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,
@@ -133,7 +134,8 @@ final class Plants {
             STRIPE,
             List.of(
                 new Edit(
-                    "shareSole(PooledBuffer buffer) { lock(OTHER_USE);", "shareSole(PooledBuffer buffer) {"),
+                    "shareSole(PooledBuffer buffer) { lock(OTHER_USE);",
+                    "shareSole(PooledBuffer buffer) {"),
                 new Edit("shareIfSole(); } finally { unlock();", "shareIfSole(); } finally {")),
             List.of(ARetainOfACachedBufferKeepsItOrThrows.class)),
         new Plant(
@@ -189,8 +191,7 @@ final class Plants {
                 new Edit(
                     "PooledBuffer buffer = pool.layout.takeQuickly(byteSize);",
                     "quota.requireOpen(); PooledBuffer buffer = pool.layout.takeQuickly(byteSize);"),
-                new Edit(
-                    "quota.charge(buffer); quota.requireOpen();", "quota.charge(buffer);")),
+                new Edit("quota.charge(buffer); quota.requireOpen();", "quota.charge(buffer);")),
             List.of(AChildsCloseRefusesOrReportsAnAllocation.class)));
   }
 }

@@ -7,7 +7,7 @@ import org.openjdk.jcstress.infra.collectors.TestResult;
 import org.openjdk.jcstress.infra.grading.GradingResult;
 import org.openjdk.jcstress.infra.grading.TestGrading;
 
-/// What came of one test. `evidence` is the forbidden outcomes or the error, if there were any.
+/// The result of one test. `evidence` is the forbidden outcomes or the error, if there were any.
 record Verdict(Kind kind, long samples, long forbiddenSamples, String evidence) {
   enum Kind {
     PASSED,

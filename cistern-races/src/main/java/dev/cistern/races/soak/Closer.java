@@ -5,23 +5,23 @@ import java.util.Deque;
 
 /// Checks and closes several buffers, even if a resource throws on the way. Not thread-safe.
 final class Closer implements AutoCloseable {
-  private final Judge judge;
-  private final Deque<Held> open = new ArrayDeque<>();
+  private final Checker checker;
+  private final Deque<StampedBuffer> open = new ArrayDeque<>();
 
-  Closer(Judge judge) {
-    this.judge = judge;
+  Closer(Checker checker) {
+    this.checker = checker;
   }
 
-  void add(Held held) {
+  void add(StampedBuffer held) {
     open.add(held);
   }
 
   @Override
   public void close() {
-    Held first = open.poll();
+    StampedBuffer first = open.poll();
     if (first != null) {
       try (Closer _ = this) {
-        first.checkAndClose(judge);
+        first.checkAndClose(checker);
       }
     }
   }

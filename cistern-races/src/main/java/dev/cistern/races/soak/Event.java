@@ -2,51 +2,52 @@ package dev.cistern.races.soak;
 
 import java.util.Locale;
 
-/// All that a run counts, and must see at least once. An event with a weight is an operation, which
-/// workers choose in proportion to it. The rest come of operations.
+/// Everything that a run counts. A run must see each event at least once. An event with a weight is
+/// an operation, which workers choose in proportion to it. The other events are results of
+/// operations.
 enum Event {
-  ALLOCATE(200, Risk.ROOM),
-  ALLOCATE_REQUEST(80, Risk.ROOM),
-  TRY_ALLOCATE(80, Risk.NONE),
-  ALLOCATE_WITH_DEADLINE(15, Risk.WAIT),
-  ALLOCATE_ALL(10, Risk.WAIT),
-  BURST(10, Risk.ROOM),
-  CLOSE(100, Risk.NONE),
-  CLOSE_EAGERLY(15, Risk.NONE),
-  SLICE(50, Risk.NONE),
-  LEASE(50, Risk.NONE),
-  SHARED_LEASE(4, Risk.NONE),
-  COPY(20, Risk.ROOM),
-  ARENA(30, Risk.ROOM),
-  QUEUE_WORK(30, Risk.NONE),
-  TURNSTILE(10, Risk.INTERRUPT),
-  FILL_QUOTA(8, Risk.ROOM),
+  ALLOCATE(200, AllowedFailures.ROOM),
+  ALLOCATE_REQUEST(80, AllowedFailures.ROOM),
+  TRY_ALLOCATE(80, AllowedFailures.NONE),
+  ALLOCATE_WITH_DEADLINE(15, AllowedFailures.WAIT),
+  ALLOCATE_ALL(10, AllowedFailures.WAIT),
+  BURST(10, AllowedFailures.ROOM),
+  CLOSE(100, AllowedFailures.NONE),
+  CLOSE_EAGERLY(15, AllowedFailures.NONE),
+  SLICE(50, AllowedFailures.NONE),
+  LEASE(50, AllowedFailures.NONE),
+  SHARED_LEASE(4, AllowedFailures.NONE),
+  COPY(20, AllowedFailures.ROOM),
+  ARENA(30, AllowedFailures.ROOM),
+  QUEUE_WORK(30, AllowedFailures.NONE),
+  WAIT_FOR_CONTENDED_POOL(10, AllowedFailures.INTERRUPT),
+  FILL_QUOTA(8, AllowedFailures.ROOM),
 
-  SPILLABLE_ALLOCATE(30, Risk.WAIT),
-  SPILLABLE_READ(40, Risk.ROOM),
-  SPILLABLE_WRITE(20, Risk.ROOM),
-  SHARED_READ(15, Risk.ROOM),
-  LEASE_ALL(10, Risk.WAIT),
-  ADOPT(8, Risk.ROOM),
-  DETACH(5, Risk.ROOM),
-  PREFETCH(8, Risk.NONE),
-  SPILL(8, Risk.SPILL),
+  SPILLABLE_ALLOCATE(30, AllowedFailures.WAIT),
+  SPILLABLE_READ(40, AllowedFailures.ROOM),
+  SPILLABLE_WRITE(20, AllowedFailures.ROOM),
+  SHARED_READ(15, AllowedFailures.ROOM),
+  LEASE_ALL(10, AllowedFailures.WAIT),
+  ADOPT(8, AllowedFailures.ROOM),
+  DETACH(5, AllowedFailures.ROOM),
+  PREFETCH(8, AllowedFailures.NONE),
+  SPILL(8, AllowedFailures.SPILL),
 
-  TRIM(5, Risk.NONE),
-  MOVE_LIMIT(3, Risk.ROOM),
-  RESERVE(5, Risk.ROOM),
-  INJECT_REFUSAL(6, Risk.NONE),
-  INTERRUPT(15, Risk.NONE),
-  INSPECT(2, Risk.NONE),
+  TRIM(5, AllowedFailures.NONE),
+  MOVE_LIMIT(3, AllowedFailures.ROOM),
+  RESERVE(5, AllowedFailures.ROOM),
+  INJECT_REFUSAL(6, AllowedFailures.NONE),
+  INTERRUPT(15, AllowedFailures.NONE),
+  INSPECT(2, AllowedFailures.NONE),
 
-  SECOND_CLOSE(8, Risk.NONE),
-  RACING_CLOSES(4, Risk.NONE),
-  USE_AFTER_CLOSE(4, Risk.NONE),
-  WRONG_THREAD(3, Risk.NONE),
-  BAD_ARGUMENT(3, Risk.NONE),
-  SPILLABLE_MISUSE(4, Risk.ROOM),
-  CLOSE_POOL_TOO_EARLY(2, Risk.ROOM),
-  OVERRUN_GUARD(1, Risk.NONE),
+  SECOND_CLOSE(8, AllowedFailures.NONE),
+  RACING_CLOSES(4, AllowedFailures.NONE),
+  USE_AFTER_CLOSE(4, AllowedFailures.NONE),
+  WRONG_THREAD(3, AllowedFailures.NONE),
+  BAD_ARGUMENT(3, AllowedFailures.NONE),
+  SPILLABLE_MISUSE(4, AllowedFailures.ROOM),
+  CLOSE_POOL_TOO_EARLY(2, AllowedFailures.ROOM),
+  OVERRUN_GUARD(1, AllowedFailures.NONE),
 
   ON_PLATFORM_THREAD,
   ON_VIRTUAL_THREAD,
@@ -78,7 +79,7 @@ enum Event {
   POOL_CLOSED;
 
   /// What the contract lets an operation throw, besides a fault of the resource.
-  enum Risk {
+  enum AllowedFailures {
     NONE,
     /// `InterruptedException`.
     INTERRUPT,
@@ -91,15 +92,15 @@ enum Event {
   }
 
   final int weight;
-  final Risk risk;
+  final AllowedFailures allowed;
 
   Event() {
-    this(0, Risk.NONE);
+    this(0, AllowedFailures.NONE);
   }
 
-  Event(int weight, Risk risk) {
+  Event(int weight, AllowedFailures allowed) {
     this.weight = weight;
-    this.risk = risk;
+    this.allowed = allowed;
   }
 
   @Override

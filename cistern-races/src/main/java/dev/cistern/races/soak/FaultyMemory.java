@@ -12,7 +12,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/// Host memory that counts what it gives out, and in a storm sometimes refuses or throws.
+/// Host memory that counts what it gives out, and sometimes refuses or throws while fault injection
+/// is on.
 final class FaultyMemory implements MemoryResource {
   /// The one exception that the soak injects.
   static final class Fault extends RuntimeException {
@@ -33,10 +34,10 @@ final class FaultyMemory implements MemoryResource {
   private static final int FAULT_ONE_IN = 40;
 
   private final MemoryResource host = Host.memory();
-  private final Judge judge;
-  private final Gauge gauge;
+  private final Checker checker;
+  private final ShadowCounter counter;
   private final Kind kind;
-  private final Random dice;
+  private final Random random;
 
   /// Each block with its footprint, and each reservation with 0.
   private final Map<Block, Long> outstanding = new ConcurrentHashMap<>();
@@ -44,25 +45,25 @@ final class FaultyMemory implements MemoryResource {
   /// Refusals come in runs, since a pool gets round a single one by trying again.
   private final AtomicInteger refusalsToCome = new AtomicInteger();
 
-  private volatile boolean isStormy;
+  private volatile boolean isInjectingFaults;
 
-  FaultyMemory(Judge judge, Gauge gauge, Kind kind, long seed) {
-    this.judge = judge;
-    this.gauge = gauge;
+  FaultyMemory(Checker checker, ShadowCounter counter, Kind kind, long seed) {
+    this.checker = checker;
+    this.counter = counter;
     this.kind = kind;
-    dice = new Random(seed);
+    random = new Random(seed);
   }
 
-  void setStormy(boolean isStormy) {
-    this.isStormy = isStormy;
+  void setInjectingFaults(boolean isInjectingFaults) {
+    this.isInjectingFaults = isInjectingFaults;
   }
 
   long takenBytes() {
-    return gauge.takenBytes();
+    return counter.takenBytes();
   }
 
   /// Tells whether every byte and every address has come back.
-  boolean isAllBack() {
+  boolean isFullyReleased() {
     return takenBytes() == 0 && outstanding.isEmpty();
   }
 
@@ -72,7 +73,7 @@ final class FaultyMemory implements MemoryResource {
     if (block != null) {
       long footprintBytes = footprintBytes(byteSize, byteAlignment);
       outstanding.put(block, footprintBytes);
-      gauge.take(footprintBytes);
+      counter.take(footprintBytes);
     }
     return block;
   }
@@ -80,7 +81,7 @@ final class FaultyMemory implements MemoryResource {
   @Override
   public void free(Block block) {
     mayThrow();
-    gauge.give(forget(block));
+    counter.give(forget(block));
     host.free(block);
   }
 
@@ -117,30 +118,30 @@ final class FaultyMemory implements MemoryResource {
 
   private long forget(Block block) {
     Long footprintBytes = outstanding.remove(block);
-    judge.require(footprintBytes != null, "A block was freed twice, or by the wrong resource.");
+    checker.require(footprintBytes != null, "A block was freed twice, or by the wrong resource.");
     return Objects.requireNonNull(footprintBytes);
   }
 
   private boolean refuses() {
     mayThrow();
-    if (strikes(Event.RESOURCE_REFUSED)) {
-      refusalsToCome.set(1 << dice.nextInt(6));
+    if (shouldInject(Event.RESOURCE_REFUSED)) {
+      refusalsToCome.set(1 << random.nextInt(6));
     }
-    return isStormy && refusalsToCome.getAndUpdate(left -> Math.max(0, left - 1)) > 0;
+    return isInjectingFaults && refusalsToCome.getAndUpdate(left -> Math.max(0, left - 1)) > 0;
   }
 
   private void mayThrow() {
-    if (strikes(Event.RESOURCE_THREW)) {
+    if (shouldInject(Event.RESOURCE_THREW)) {
       throw new Fault();
     }
   }
 
-  private boolean strikes(Event fault) {
-    boolean strikes = isStormy && dice.nextInt(FAULT_ONE_IN) == 0;
-    if (strikes) {
-      judge.count(fault);
+  private boolean shouldInject(Event fault) {
+    boolean shouldInject = isInjectingFaults && random.nextInt(FAULT_ONE_IN) == 0;
+    if (shouldInject) {
+      checker.count(fault);
     }
-    return strikes;
+    return shouldInject;
   }
 
   private final class Pages implements VirtualMemory {
@@ -173,7 +174,7 @@ final class FaultyMemory implements MemoryResource {
     public boolean commit(Block reservation, long offset, long byteSize) {
       boolean isCommitted = !refuses() && pages.commit(reservation, offset, byteSize);
       if (isCommitted) {
-        gauge.take(byteSize);
+        counter.take(byteSize);
       }
       return isCommitted;
     }
@@ -181,14 +182,14 @@ final class FaultyMemory implements MemoryResource {
     @Override
     public void decommit(Block reservation, long offset, long byteSize) {
       mayThrow();
-      gauge.give(byteSize);
+      counter.give(byteSize);
       pages.decommit(reservation, offset, byteSize);
     }
 
     @Override
     public void release(Block reservation) {
       mayThrow();
-      gauge.give(forget(reservation));
+      counter.give(forget(reservation));
       pages.release(reservation);
     }
   }

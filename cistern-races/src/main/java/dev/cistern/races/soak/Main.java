@@ -11,13 +11,13 @@ public final class Main {
   private static final String USAGE =
       """
       Usage: ./soak [--seed N] [--duration 20s]
-        --seed N       fixes the pools' shapes and each thread's dice (default: a random one)
+        --seed N       fixes the pools' shapes and each thread's choices (default: a random one)
         --duration T   a whole number with s, m or h, from 5s to 24h (default 20s)
       Exit status: 0 passed, 1 failed, 2 could not run.
       """;
 
-  private static final Duration SHORTEST = Duration.ofSeconds(5);
-  private static final Duration LONGEST = Duration.ofHours(24);
+  private static final Duration MIN_DURATION = Duration.ofSeconds(5);
+  private static final Duration MAX_DURATION = Duration.ofHours(24);
 
   private Main() {}
 
@@ -36,7 +36,7 @@ public final class Main {
         default -> refuse("Unexpected argument: " + argument + "\n" + USAGE);
       }
     }
-    if (!Kernel.isReadable()) {
+    if (!ProcFs.isReadable()) {
       refuse("The soak needs Linux: it reads resident memory and open files from /proc.");
     }
     new Soak(seed, duration).run();
@@ -52,7 +52,7 @@ public final class Main {
   private static Duration parseDuration(String text) {
     Duration duration =
         text.matches("[0-9]{1,6}[smh]") ? Duration.parse("PT" + text) : Duration.ZERO;
-    if (duration.compareTo(SHORTEST) < 0 || duration.compareTo(LONGEST) > 0) {
+    if (duration.compareTo(MIN_DURATION) < 0 || duration.compareTo(MAX_DURATION) > 0) {
       refuse("--duration takes a time from 5s to 24h, such as 20s or 20m.");
     }
     return duration;

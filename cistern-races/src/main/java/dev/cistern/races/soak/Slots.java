@@ -5,7 +5,8 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/// Where workers leave things for each other. What a thread takes out is its alone. Thread-safe.
+/// Slots through which workers pass objects to each other. A thread owns what it takes out.
+/// Thread-safe.
 final class Slots<T> {
   private final AtomicReferenceArray<@Nullable T> slots;
   private final Consumer<T> discard;

@@ -11,13 +11,14 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.Stream;
 
-/// One run: rounds of work, each on a world that lasts for the whole run and on one that is built
-/// for the round. Between rounds all is at rest, and is audited and measured.
+/// One run: rounds of work, each on two scenarios: one that lasts for the whole run, and one that
+/// is built for the round. Between rounds the workers are stopped, and the scenarios are audited
+/// and measured.
 final class Soak {
   private static final Duration ROUND = Duration.ofMillis(500);
 
-  /// Two for each quarter that [Flatness] compares, however slow the machine.
-  private static final int FEWEST_ROUNDS = 8;
+  /// Two for each quarter that [GrowthCheck] compares, however slow the machine.
+  private static final int MIN_ROUNDS = 8;
 
   private static final int PLATFORM_THREADS = 4;
   private static final int VIRTUAL_THREADS = 12;
@@ -25,37 +26,37 @@ final class Soak {
   private final long seed;
   private final Duration duration;
   private final SplittableRandom random;
-  private final Judge judge;
-  private final Flatness heap;
-  private final Flatness resident;
+  private final Checker checker;
+  private final GrowthCheck heap;
+  private final GrowthCheck resident;
 
   Soak(long seed, Duration duration) {
     this.seed = seed;
     this.duration = duration;
     random = new SplittableRandom(seed);
-    judge = new Judge(seed);
-    int mostRounds = Math.toIntExact(duration.dividedBy(ROUND)) + FEWEST_ROUNDS;
-    heap = Flatness.ofHeap(duration, mostRounds);
-    resident = Flatness.ofResidentMemory(duration, mostRounds);
+    checker = new Checker(seed);
+    int maxRounds = Math.toIntExact(duration.dividedBy(ROUND)) + MIN_ROUNDS;
+    heap = GrowthCheck.ofHeap(duration, maxRounds);
+    resident = GrowthCheck.ofResidentMemory(duration, maxRounds);
   }
 
   /// Returns if the run passes. A failure ends the process.
   void run() throws IOException, InterruptedException {
     System.err.printf("Soaking for %d s with seed %d.%n", duration.toSeconds(), seed);
-    judge.overhearAllThreads();
-    Watchdog watchdog = Watchdog.start(judge);
+    checker.failOnUnexpectedErrors();
+    Watchdog watchdog = Watchdog.start(checker);
     Path folder = Files.createTempDirectory("cistern-soak").toRealPath();
-    World lasting = new World(judge, random.split(), folder.resolve("lasting"));
+    Scenario lasting = new Scenario(checker, random.split(), folder.resolve("lasting"));
     long start = System.nanoTime();
     Duration progressEvery = Duration.ofSeconds(Math.clamp(duration.toSeconds() / 4, 1, 60));
     Duration nextProgress = progressEvery;
     Duration elapsed = Duration.ZERO;
     int rounds = 0;
-    while (elapsed.compareTo(duration) < 0 || rounds < FEWEST_ROUNDS) {
-      World passing = new World(judge, random.split(), folder.resolve("passing"));
+    while (elapsed.compareTo(duration) < 0 || rounds < MIN_ROUNDS) {
+      Scenario passing = new Scenario(checker, random.split(), folder.resolve("passing"));
       work(List.of(lasting, passing));
       passing.close();
-      lasting.rest();
+      lasting.quiesce();
       measure();
       watchdog.roundEnded();
       rounds++;
@@ -64,7 +65,7 @@ final class Soak {
         nextProgress = elapsed.plus(progressEvery);
         System.err.printf(
             "%5d s: %,d operations, %s, %s%n",
-            elapsed.toSeconds(), judge.operations(), heap.latest(), resident.latest());
+            elapsed.toSeconds(), checker.operations(), heap.latest(), resident.latest());
       }
     }
     lasting.close();
@@ -72,18 +73,18 @@ final class Soak {
     conclude(rounds, elapsed);
   }
 
-  private void work(List<World> worlds) throws InterruptedException {
-    worlds.forEach(world -> world.setStormy(random.nextBoolean()));
-    List<Worker> crew = new ArrayList<>();
+  private void work(List<Scenario> scenarios) throws InterruptedException {
+    scenarios.forEach(scenario -> scenario.setInjectingFaults(random.nextBoolean()));
+    List<Worker> workers = new ArrayList<>();
     for (int index = 0; index < PLATFORM_THREADS + VIRTUAL_THREADS; index++) {
       Thread.Builder kind = index < PLATFORM_THREADS ? Thread.ofPlatform() : Thread.ofVirtual();
       kind.name("soak-" + index);
-      crew.add(new Worker(judge, random.split(), worlds, crew, kind, index % 2 == 0));
+      workers.add(new Worker(checker, random.split(), scenarios, workers, kind, index % 2 == 0));
     }
-    crew.forEach(Worker::start);
+    workers.forEach(Worker::start);
     Thread.sleep(ROUND);
-    crew.forEach(Worker::stop);
-    for (Worker worker : crew) {
+    workers.forEach(Worker::stop);
+    for (Worker worker : workers) {
       worker.join();
     }
   }
@@ -96,21 +97,21 @@ final class Soak {
             .filter(space -> space.getType() == MemoryType.HEAP)
             .mapToLong(space -> space.getCollectionUsage().getUsed())
             .sum());
-    resident.add(Kernel.residentBytes());
+    resident.add(ProcFs.residentBytes());
   }
 
   private void conclude(int rounds, Duration elapsed) {
     for (Event event : Event.values()) {
-      System.out.printf("%-28s %,14d%n", event, judge.countOf(event));
+      System.out.printf("%-28s %,14d%n", event, checker.countOf(event));
     }
     System.out.println(heap);
     System.out.println(resident);
-    List<Event> missing = Stream.of(Event.values()).filter(e -> judge.countOf(e) == 0).toList();
-    judge.require(missing.isEmpty(), "These never happened: " + missing);
-    judge.require(heap.isFlat(), "Not flat. " + heap);
-    judge.require(resident.isFlat(), "Not flat. " + resident);
+    List<Event> missing = Stream.of(Event.values()).filter(e -> checker.countOf(e) == 0).toList();
+    checker.require(missing.isEmpty(), "These never happened: " + missing);
+    checker.require(heap.isFlat(), "Not flat. " + heap);
+    checker.require(resident.isFlat(), "Not flat. " + resident);
     System.out.printf(
         "PASSED with seed %d: %,d operations in %d rounds and %d s.%n",
-        seed, judge.operations(), rounds, elapsed.toSeconds());
+        seed, checker.operations(), rounds, elapsed.toSeconds());
   }
 }

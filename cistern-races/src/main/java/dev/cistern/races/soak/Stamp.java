@@ -9,11 +9,11 @@ import java.util.SplittableRandom;
 /// What some memory should contain: a stretch of fixed noise. No two stretches are alike, so bytes
 /// that are another buffer's, stale or shifted all show.
 record Stamp(MemorySegment bytes) {
-  static final int LARGEST_BYTES = 5 << 19;
+  static final int MAX_BYTES = 5 << 19;
 
   private static final int STARTS = 1 << 20;
   private static final MemorySegment NOISE = noise();
-  private static final MemorySegment ZEROES = Arena.global().allocate(LARGEST_BYTES);
+  private static final MemorySegment ZEROES = Arena.global().allocate(MAX_BYTES);
 
   static Stamp random(SplittableRandom random, long byteSize) {
     return new Stamp(NOISE.asSlice(random.nextInt(STARTS), byteSize));
@@ -27,21 +27,21 @@ record Stamp(MemorySegment bytes) {
     return new Stamp(bytes.asSlice(offset, byteSize));
   }
 
-  void check(Judge judge, MemorySegment actual, Object where) {
+  void check(Checker checker, MemorySegment actual, Object where) {
     long offset = bytes.mismatch(actual);
     if (offset >= 0) {
-      judge.fail("A wrong byte at %d of %d in %s.".formatted(offset, bytes.byteSize(), where));
+      checker.fail("A wrong byte at %d of %d in %s.".formatted(offset, bytes.byteSize(), where));
     }
   }
 
-  void check(Judge judge, MemoryBuffer buffer) {
+  void check(Checker checker, MemoryBuffer buffer) {
     MemorySegment copy = MemorySegment.ofArray(new byte[Math.toIntExact(buffer.byteSize())]);
     buffer.copyTo(copy);
-    check(judge, copy, buffer);
+    check(checker, copy, buffer);
   }
 
   private static MemorySegment noise() {
-    byte[] bytes = new byte[STARTS + LARGEST_BYTES];
+    byte[] bytes = new byte[STARTS + MAX_BYTES];
     new SplittableRandom(0).nextBytes(bytes);
     return Arena.global().allocateFrom(ValueLayout.JAVA_BYTE, bytes);
   }

@@ -12,17 +12,17 @@ import java.util.concurrent.atomic.AtomicInteger;
 /// is enough.
 final class Watchdog {
   /// Counted in sleeps rather than read from a clock, so that a paused machine is not a hang.
-  private static final int PATIENCE_SECONDS = 30;
+  private static final int TIMEOUT_SECONDS = 30;
 
-  private final Judge judge;
+  private final Checker checker;
   private final AtomicInteger quietSeconds = new AtomicInteger();
 
-  private Watchdog(Judge judge) {
-    this.judge = judge;
+  private Watchdog(Checker checker) {
+    this.checker = checker;
   }
 
-  static Watchdog start(Judge judge) {
-    Watchdog watchdog = new Watchdog(judge);
+  static Watchdog start(Checker checker) {
+    Watchdog watchdog = new Watchdog(checker);
     Thread.ofPlatform().name("soak-watchdog").daemon().start(watchdog::watch);
     return watchdog;
   }
@@ -32,15 +32,15 @@ final class Watchdog {
   }
 
   private void watch() {
-    String hang = "A hang: no round has ended for " + PATIENCE_SECONDS + " s.";
+    String hang = "A hang: no round has ended for " + TIMEOUT_SECONDS + " s.";
     try {
       do {
         Thread.sleep(Duration.ofSeconds(1));
-      } while (quietSeconds.incrementAndGet() < PATIENCE_SECONDS);
+      } while (quietSeconds.incrementAndGet() < TIMEOUT_SECONDS);
       printAllThreads();
-      judge.fail(hang, null);
+      checker.fail(hang, null);
     } catch (IOException | InterruptedException fault) {
-      judge.fail(hang, fault);
+      checker.fail(hang, fault);
     }
   }
 

@@ -1,7 +1,7 @@
 package dev.cistern.races.soak;
 
 import dev.cistern.MemoryExhaustedException;
-import dev.cistern.races.soak.Event.Risk;
+import dev.cistern.races.soak.Event.AllowedFailures;
 import dev.cistern.spill.SpillException;
 import java.util.Collections;
 import java.util.List;
@@ -11,37 +11,37 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/// One thread of a round. It does random operations, and judges what each one throws.
+/// One thread of a round. It does random operations, and checks what each one throws.
 final class Worker {
   /// Each operation, as many times as its weight.
-  private static final List<Event> DECK =
+  private static final List<Event> WEIGHTED_OPERATIONS =
       Stream.of(Event.values()).flatMap(e -> Collections.nCopies(e.weight, e).stream()).toList();
 
   /// A slow machine takes longer over a round, rather than missing the rarer events.
-  private static final int FEWEST_OPERATIONS = 150;
+  private static final int MIN_OPERATIONS = 150;
 
-  private final Judge judge;
+  private final Checker checker;
   private final SplittableRandom random;
-  private final List<World> worlds;
-  private final List<Worker> crew;
+  private final List<Scenario> scenarios;
+  private final List<Worker> workers;
   private final Thread thread;
 
-  /// Only some workers are ever interrupted, so that the rest can tell an interrupt is false.
+  /// Only some workers are ever interrupted, so that the others can detect a spurious interrupt.
   private final boolean isInterruptible;
 
   private volatile boolean isStopped;
 
   Worker(
-      Judge judge,
+      Checker checker,
       SplittableRandom random,
-      List<World> worlds,
-      List<Worker> crew,
+      List<Scenario> scenarios,
+      List<Worker> workers,
       Thread.Builder kind,
       boolean isInterruptible) {
-    this.judge = judge;
+    this.checker = checker;
     this.random = random;
-    this.worlds = worlds;
-    this.crew = crew;
+    this.scenarios = scenarios;
+    this.workers = workers;
     this.isInterruptible = isInterruptible;
     thread = kind.unstarted(this::work);
   }
@@ -59,23 +59,24 @@ final class Worker {
   }
 
   private void work() {
-    for (long done = 0; !isStopped || done < FEWEST_OPERATIONS; done++) {
-      Event operation = World.any(random, DECK);
-      World world = World.any(random, worlds);
-      Gauge.beginOperation();
-      // Other workers' interrupts seldom meet a wait or a move. These always do, if there is one.
+    for (long done = 0; !isStopped || done < MIN_OPERATIONS; done++) {
+      Event operation = Scenario.any(random, WEIGHTED_OPERATIONS);
+      Scenario scenario = Scenario.any(random, scenarios);
+      ShadowCounter.beginOperation();
+      // An interrupt from another worker seldom arrives during a wait or a move. One that is set
+      // before the operation reaches any wait or move that the operation makes.
       if (random.nextInt(16) == 0) {
         interrupt();
       }
       try {
-        if (perform(operation, new Turn(judge, random, world))) {
-          judge.count(operation);
-          judge.count(thread.isVirtual() ? Event.ON_VIRTUAL_THREAD : Event.ON_PLATFORM_THREAD);
+        if (perform(operation, new OperationContext(checker, random, scenario))) {
+          checker.count(operation);
+          checker.count(thread.isVirtual() ? Event.ON_VIRTUAL_THREAD : Event.ON_PLATFORM_THREAD);
         }
       } catch (InterruptedException | RuntimeException thrown) {
-        requireAllowed(thrown, operation, world);
+        requireAllowed(thrown, operation, scenario);
       }
-      judge.require(!Thread.interrupted() || isInterruptible, "An interrupt came from nowhere.");
+      checker.require(!Thread.interrupted() || isInterruptible, "An interrupt came from nowhere.");
       if (thread.isVirtual() && random.nextInt(16) == 0) {
         LockSupport.parkNanos(1); // Nothing else makes a busy virtual thread share its carrier.
       }
@@ -83,47 +84,53 @@ final class Worker {
   }
 
   /// Returns false if the operation found nothing to work on.
-  private boolean perform(Event operation, Turn turn) throws InterruptedException {
+  private boolean perform(Event operation, OperationContext context) throws InterruptedException {
     return switch (operation) {
-      case ALLOCATE -> Requests.allocate(turn);
-      case ALLOCATE_REQUEST -> Requests.allocateRequest(turn);
-      case TRY_ALLOCATE -> Requests.tryAllocate(turn);
-      case ALLOCATE_WITH_DEADLINE -> Requests.allocateWithDeadline(turn);
-      case ALLOCATE_ALL -> Requests.allocateAll(turn);
-      case BURST -> Requests.burst(turn);
-      case ARENA -> Requests.arena(turn);
-      case TURNSTILE -> Requests.passTurnstile(turn);
-      case FILL_QUOTA -> Requests.fillQuota(turn);
-      case CLOSE -> turn.withBuffer(held -> held.checkAndClose(judge));
-      case CLOSE_EAGERLY -> turn.withBuffer(held -> Uses.closeEagerly(turn, held));
-      case SLICE -> turn.withBuffer(held -> Uses.slice(turn, held));
-      case LEASE -> turn.withHostBuffer(held -> Uses.lease(turn, held));
-      case SHARED_LEASE -> turn.withHostBuffer(held -> Uses.sharedLease(turn, held));
-      case COPY -> turn.withHostBuffer(held -> Uses.copy(turn, held));
-      case QUEUE_WORK -> turn.withBuffer(held -> Uses.closeUnderQueuedWork(turn, held));
-      case SPILLABLE_ALLOCATE -> new Spills(turn).allocate();
-      case SPILLABLE_READ -> new Spills(turn).read();
-      case SPILLABLE_WRITE -> new Spills(turn).write();
-      case SHARED_READ -> new Spills(turn).readKeepsake();
-      case LEASE_ALL -> new Spills(turn).leaseAll();
-      case ADOPT -> new Spills(turn).adopt();
-      case DETACH -> new Spills(turn).detach();
-      case PREFETCH -> new Spills(turn).prefetch();
-      case SPILL -> new Spills(turn).spill();
-      case SPILLABLE_MISUSE -> new Spills(turn).misuse();
-      case TRIM -> Upsets.trim(turn);
-      case MOVE_LIMIT -> Upsets.moveLimit(turn);
-      case RESERVE -> Upsets.reserve(turn);
-      case INJECT_REFUSAL -> Upsets.injectRefusal(turn);
-      case INSPECT -> Upsets.inspect(turn);
-      case INTERRUPT -> World.any(random, crew).interrupt();
-      case SECOND_CLOSE -> turn.withBuffer(held -> Mistakes.closeTwice(turn, held));
-      case RACING_CLOSES -> turn.withBuffer(held -> Mistakes.raceToClose(turn, held));
-      case USE_AFTER_CLOSE -> turn.withHostBuffer(held -> Mistakes.useAfterClose(turn, held));
-      case WRONG_THREAD -> turn.withHostBuffer(held -> Mistakes.useOnWrongThread(turn, held));
-      case BAD_ARGUMENT -> turn.withBuffer(held -> Mistakes.passBadArguments(turn, held));
-      case CLOSE_POOL_TOO_EARLY -> Mistakes.closePoolTooEarly(turn);
-      case OVERRUN_GUARD -> Mistakes.overrunGuard(turn);
+      case ALLOCATE -> AllocationOperations.allocate(context);
+      case ALLOCATE_REQUEST -> AllocationOperations.allocateRequest(context);
+      case TRY_ALLOCATE -> AllocationOperations.tryAllocate(context);
+      case ALLOCATE_WITH_DEADLINE -> AllocationOperations.allocateWithDeadline(context);
+      case ALLOCATE_ALL -> AllocationOperations.allocateAll(context);
+      case BURST -> AllocationOperations.burst(context);
+      case ARENA -> AllocationOperations.arena(context);
+      case WAIT_FOR_CONTENDED_POOL -> AllocationOperations.waitForContendedPool(context);
+      case FILL_QUOTA -> AllocationOperations.fillQuota(context);
+      case CLOSE -> context.withBuffer(held -> held.checkAndClose(checker));
+      case CLOSE_EAGERLY ->
+          context.withBuffer(held -> BufferOperations.closeEagerly(context, held));
+      case SLICE -> context.withBuffer(held -> BufferOperations.slice(context, held));
+      case LEASE -> context.withHostBuffer(held -> BufferOperations.lease(context, held));
+      case SHARED_LEASE ->
+          context.withHostBuffer(held -> BufferOperations.sharedLease(context, held));
+      case COPY -> context.withHostBuffer(held -> BufferOperations.copy(context, held));
+      case QUEUE_WORK ->
+          context.withBuffer(held -> BufferOperations.closeUnderQueuedWork(context, held));
+      case SPILLABLE_ALLOCATE -> new SpillOperations(context).allocate();
+      case SPILLABLE_READ -> new SpillOperations(context).read();
+      case SPILLABLE_WRITE -> new SpillOperations(context).write();
+      case SHARED_READ -> new SpillOperations(context).readLongLived();
+      case LEASE_ALL -> new SpillOperations(context).leaseAll();
+      case ADOPT -> new SpillOperations(context).adopt();
+      case DETACH -> new SpillOperations(context).detach();
+      case PREFETCH -> new SpillOperations(context).prefetch();
+      case SPILL -> new SpillOperations(context).spill();
+      case SPILLABLE_MISUSE -> new SpillOperations(context).misuse();
+      case TRIM -> ControlOperations.trim(context);
+      case MOVE_LIMIT -> ControlOperations.moveLimit(context);
+      case RESERVE -> ControlOperations.reserve(context);
+      case INJECT_REFUSAL -> ControlOperations.injectRefusal(context);
+      case INSPECT -> ControlOperations.inspect(context);
+      case INTERRUPT -> Scenario.any(random, workers).interrupt();
+      case SECOND_CLOSE -> context.withBuffer(held -> MisuseOperations.closeTwice(context, held));
+      case RACING_CLOSES -> context.withBuffer(held -> MisuseOperations.raceToClose(context, held));
+      case USE_AFTER_CLOSE ->
+          context.withHostBuffer(held -> MisuseOperations.useAfterClose(context, held));
+      case WRONG_THREAD ->
+          context.withHostBuffer(held -> MisuseOperations.useOnWrongThread(context, held));
+      case BAD_ARGUMENT ->
+          context.withBuffer(held -> MisuseOperations.passBadArguments(context, held));
+      case CLOSE_POOL_TOO_EARLY -> MisuseOperations.closePoolTooEarly(context);
+      case OVERRUN_GUARD -> MisuseOperations.overrunGuard(context);
       default -> throw new IllegalArgumentException(operation + " is not an operation.");
     };
   }
@@ -135,35 +142,39 @@ final class Worker {
     return isInterruptible;
   }
 
-  private void requireAllowed(Throwable thrown, Event operation, World world) {
-    Risk risk = operation.risk;
-    boolean needsRoom = risk == Risk.ROOM || risk == Risk.WAIT;
+  private void requireAllowed(Throwable thrown, Event operation, Scenario scenario) {
+    AllowedFailures allowed = operation.allowed;
+    boolean needsRoom = allowed == AllowedFailures.ROOM || allowed == AllowedFailures.WAIT;
     boolean isAllowed =
         switch (thrown) {
-          case FaultyMemory.Fault _ -> world.isStormy();
-          case MemoryExhaustedException refusal -> needsRoom && isTrue(refusal, risk, world);
-          case SpillException stuck -> risk == Risk.SPILL && isExcused(stuck, world);
+          case FaultyMemory.Fault _ -> scenario.isInjectingFaults();
+          case MemoryExhaustedException refusal ->
+              needsRoom && isPlausible(refusal, allowed, scenario);
+          case SpillException stuck ->
+              allowed == AllowedFailures.SPILL && isAllowedSpillFailure(stuck, scenario);
           case InterruptedException _ -> {
-            judge.count(Event.INTERRUPTED);
-            yield isInterruptible && (risk == Risk.WAIT || risk == Risk.INTERRUPT);
+            checker.count(Event.INTERRUPTED);
+            yield isInterruptible
+                && (allowed == AllowedFailures.WAIT || allowed == AllowedFailures.INTERRUPT);
           }
           case CancellationException _ -> {
-            judge.count(Event.SPILL_CANCELLED);
-            yield thread.isInterrupted() && (needsRoom || risk == Risk.SPILL);
+            checker.count(Event.SPILL_CANCELLED);
+            yield thread.isInterrupted() && (needsRoom || allowed == AllowedFailures.SPILL);
           }
           default -> false;
         };
     if (!isAllowed) {
-      judge.fail("The contract does not let \"" + operation + "\" throw " + thrown, thrown);
+      checker.fail("The contract does not let \"" + operation + "\" throw " + thrown, thrown);
     }
     for (Throwable suppressed : thrown.getSuppressed()) {
-      requireAllowed(suppressed, operation, world);
+      requireAllowed(suppressed, operation, scenario);
     }
   }
 
-  /// Counts a refusal, and tells whether its reason and its cause can be true.
-  private boolean isTrue(MemoryExhaustedException refusal, Risk risk, World world) {
-    judge.count(
+  /// Counts a refusal, and tells whether its reason and its cause are possible in this scenario.
+  private boolean isPlausible(
+      MemoryExhaustedException refusal, AllowedFailures allowed, Scenario scenario) {
+    checker.count(
         switch (refusal.reason()) {
           case LIMIT -> Event.REFUSED_BY_LIMIT;
           case BUDGET -> Event.REFUSED_BY_BUDGET;
@@ -173,22 +184,22 @@ final class Worker {
           case TIMEOUT -> Event.TIMED_OUT;
           default -> Event.REFUSED_OTHERWISE;
         });
-    return isExcused(refusal.getCause(), world)
+    return isAllowedSpillFailure(refusal.getCause(), scenario)
         && switch (refusal.reason()) {
-          case BACKEND, INJECTED -> world.isStormy();
-          case TIMEOUT -> risk == Risk.WAIT;
+          case BACKEND, INJECTED -> scenario.isInjectingFaults();
+          case TIMEOUT -> allowed == AllowedFailures.WAIT;
           default -> true;
         };
   }
 
   /// Tells whether a spill can have failed for this reason. Nothing here damages the disk.
-  private static boolean isExcused(@Nullable Throwable failure, World world) {
+  private static boolean isAllowedSpillFailure(@Nullable Throwable failure, Scenario scenario) {
     return switch (failure) {
       case null -> true;
-      case FaultyMemory.Fault _ -> world.isStormy();
+      case FaultyMemory.Fault _ -> scenario.isInjectingFaults();
       case SpillException spill ->
           spill.reason() == SpillException.Reason.NO_ROOM
-              || (world.isStormy() && spill.getCause() instanceof FaultyMemory.Fault);
+              || (scenario.isInjectingFaults() && spill.getCause() instanceof FaultyMemory.Fault);
       default -> false;
     };
   }

@@ -8,28 +8,29 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Stream;
 
-/// Runs a choice of tests, prints a line for each, and tells whether all did as they should.
-final class Campaign {
+/// Runs a choice of tests, prints a line for each, and tells whether every result was the expected
+/// one.
+final class TestRunner {
   private final Path coreSources;
   private final Path reports;
   private final List<String> tests;
-  private final Stress stress;
+  private final JcstressDriver jcstress;
 
   /// @throws IllegalStateException if a test has no planted race, or one no longer fits the source
-  Campaign(Path root, List<String> tests, int millisPerTest) throws IOException {
+  TestRunner(Path root, List<String> tests, int millisPerTest) throws IOException {
     coreSources = root.resolve("cistern-core/src/main/java/dev/cistern");
     reports = root.resolve("cistern-races/target/reports");
     this.tests = tests;
     checkPlants();
     System.err.println("Reports go to " + reports);
-    stress = new Stress(millisPerTest, reports.resolve("machine.txt"));
+    jcstress = new JcstressDriver(millisPerTest, reports.resolve("machine.txt"));
   }
 
   /// Tells whether every test passes on the core as it is.
   boolean runOnRealCode() throws IOException {
     boolean allPassed = true;
     for (String test : tests) {
-      Verdict verdict = stress.run(test, List.of(), reportOf("real", test));
+      Verdict verdict = jcstress.run(test, List.of(), reportOf("real", test));
       boolean passed = verdict.kind() == Verdict.Kind.PASSED;
       print(passed ? "ok" : "FAILED", test, verdict);
       allPassed &= passed;
@@ -56,7 +57,7 @@ final class Campaign {
       plant.compileInto(classes, coreSources);
       boolean allCaught = true;
       for (String test : chosen) {
-        Verdict verdict = stress.run(test, List.of(classes), reportOf(plant.name(), test));
+        Verdict verdict = jcstress.run(test, List.of(classes), reportOf(plant.name(), test));
         print(verdict.showsARace() ? "caught" : "MISSED", test, verdict);
         allCaught &= verdict.showsARace();
       }
@@ -66,7 +67,8 @@ final class Campaign {
     }
   }
 
-  /// This takes no time, so the quick set does it too, and a plant cannot go stale unnoticed.
+  /// Checks that every planted race still applies to the source. This is fast, so it runs every
+  /// time, and a planted race cannot go stale unnoticed.
   private void checkPlants() throws IOException {
     List<String> unproven = new ArrayList<>(tests);
     for (Plant plant : Plants.all()) {

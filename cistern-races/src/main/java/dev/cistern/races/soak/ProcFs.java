@@ -10,12 +10,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/// What Linux says of this process.
-final class Kernel {
+/// Reads this process's resident memory and open files from `/proc`.
+final class ProcFs {
   private static final Path STATUS = Path.of("/proc/self/status");
   private static final Path DESCRIPTORS = Path.of("/proc/self/fd");
 
-  private Kernel() {}
+  private ProcFs() {}
 
   static boolean isReadable() {
     return Files.isReadable(STATUS) && Files.isDirectory(DESCRIPTORS);

@@ -10,41 +10,42 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 
-/// One pool of a random shape, its resource, and the ways into it: itself, a child, and views.
-final class Site {
+/// One pool of a random shape, its resource, and its allocators: the pool itself, a child, and
+/// views on queues.
+final class PoolFixture {
   private static final long MIB = 1 << 20;
 
   final MemoryPool pool;
   final FaultyMemory memory;
   final Allocator child;
-  private final Judge judge;
+  private final Checker checker;
   private final List<Event> traits = new ArrayList<>();
-  private final List<Allocator> ways;
+  private final List<Allocator> allocators;
 
   /// A buffer that stays live for as long as the pool.
-  private final Held keepsake;
+  private final StampedBuffer longLived;
 
   /// `strategy` is one of the events that name a strategy.
-  Site(
-      Judge judge,
+  PoolFixture(
+      Checker checker,
       SplittableRandom random,
       Event strategy,
       FaultyMemory.Kind kind,
-      Branch branch,
-      List<LateQueue> queues,
+      TrackedBudget trackedBudget,
+      List<DelayedQueue> queues,
       boolean preallocate) {
-    this.judge = judge;
+    this.checker = checker;
     long limitBytes = random.nextLong(3 * MIB, 7 * MIB);
     String name = strategy + " on " + kind;
-    Gauge gauge = new Gauge(judge, name, limitBytes, branch.gauge());
-    memory = new FaultyMemory(judge, gauge, kind, random.nextLong());
+    ShadowCounter counter = new ShadowCounter(checker, name, limitBytes, trackedBudget.counter());
+    memory = new FaultyMemory(checker, counter, kind, random.nextLong());
     traits.add(strategy);
     note(kind == FaultyMemory.Kind.DEVICE_ONLY_PAGES, Event.FROM_DEVICE_ONLY_POOL);
     MemoryPool.Builder builder =
         MemoryPool.builder(memory)
             .name(name)
             .limit(limitBytes)
-            .budget(branch.budget())
+            .budget(trackedBudget.budget())
             .strategy(strategyOf(strategy, limitBytes))
             .releaseIdleAfter(Duration.ofMillis(1L << random.nextInt(12)))
             .debug(note(random.nextInt(4) == 0, Event.FROM_DEBUG_POOL))
@@ -54,27 +55,27 @@ final class Site {
     }
     pool = builder.build();
     child = pool.child("child", limitBytes / 2);
-    ways = List.of(pool, child, pool.on(queues.getFirst()), child.on(queues.getLast()));
-    keepsake = Held.stamped(pool.allocate(1000), random);
+    allocators = List.of(pool, child, pool.on(queues.getFirst()), child.on(queues.getLast()));
+    longLived = StampedBuffer.stamped(pool.allocate(1000), random);
   }
 
   /// Returns the pool half the time, since only it has the fastest path.
-  Allocator anyWay(SplittableRandom random) {
-    return random.nextBoolean() ? pool : ways.get(random.nextInt(1, ways.size()));
+  Allocator anyAllocator(SplittableRandom random) {
+    return random.nextBoolean() ? pool : allocators.get(random.nextInt(1, allocators.size()));
   }
 
   void countGrant() {
-    traits.forEach(judge::count);
+    traits.forEach(checker::count);
   }
 
-  long liveBytesBesideKeepsake() {
-    return pool.stats().liveBytes() - keepsake.buffer().byteSize();
+  long transientLiveBytes() {
+    return pool.stats().liveBytes() - longLived.buffer().byteSize();
   }
 
   /// Checks the pool's figures against the resource's, once the workers have left it.
   void audit() throws InterruptedException {
-    keepsake.stamp().check(judge, keepsake.buffer());
-    judge.requireSoon(
+    longLived.stamp().check(checker, longLived.buffer());
+    checker.requireSoon(
         () -> {
           pool.trim();
           Stats stats = pool.stats();
@@ -84,11 +85,12 @@ final class Site {
   }
 
   void close() throws InterruptedException {
-    keepsake.checkAndClose(judge);
-    judge.require(pool.stats().liveBuffers() == 0, "Still held: " + pool.dump());
-    ways.reversed().forEach(Allocator::close);
-    judge.requireSoon(memory::isAllBack, () -> "Still held after its close: " + pool.dump());
-    judge.count(Event.POOL_CLOSED);
+    longLived.checkAndClose(checker);
+    checker.require(pool.stats().liveBuffers() == 0, "Still held: " + pool.dump());
+    allocators.reversed().forEach(Allocator::close);
+    checker.requireSoon(
+        memory::isFullyReleased, () -> "Still held after its close: " + pool.dump());
+    checker.count(Event.POOL_CLOSED);
   }
 
   private boolean note(boolean isSo, Event trait) {

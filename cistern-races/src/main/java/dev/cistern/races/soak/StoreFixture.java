@@ -16,15 +16,15 @@ import java.util.SplittableRandom;
 import java.util.stream.Stream;
 
 /// A spill store of two tiers and a disk, and the data that workers have left in it.
-final class Vault {
+final class StoreFixture {
   /// An open spillable, and what it should contain.
   record Stored(Spillable data, Stamp stamp) {}
 
   /// Several chunks of the file, and yet within every tier's limit.
-  static final int LARGEST_BYTES = 600 << 10;
+  static final int MAX_BYTES = 600 << 10;
 
   private static final int SLOTS = 40;
-  private static final int KEEPSAKE_BYTES = 40_000;
+  private static final int LONG_LIVED_BYTES = 40_000;
   private static final long TIGHT_DISK_BYTES = 1 << 20;
   private static final long AMPLE_DISK_BYTES = 64 << 20;
 
@@ -33,14 +33,14 @@ final class Vault {
   final Slots<Stored> slots = new Slots<>(SLOTS, stored -> stored.data().close());
 
   /// Data that lasts as long as the store, and that any number of threads read at once.
-  final Stored keepsake;
+  final Stored longLived;
 
-  private final Judge judge;
+  private final Checker checker;
   private final Path folder;
   private final long diskLimitBytes;
 
-  Vault(Judge judge, SplittableRandom random, List<Allocator> tiers, Path folder) {
-    this.judge = judge;
+  StoreFixture(Checker checker, SplittableRandom random, List<Allocator> tiers, Path folder) {
+    this.checker = checker;
     this.tiers = tiers;
     this.folder = folder;
     diskLimitBytes = random.nextInt(4) == 0 ? TIGHT_DISK_BYTES : AMPLE_DISK_BYTES;
@@ -54,8 +54,8 @@ final class Vault {
     SpillStore.Builder builder = SpillStore.builder().disk(folder, diskLimitBytes);
     tiers.forEach(builder::tier);
     store = builder.policy(policies.get(random.nextInt(policies.size()))).build();
-    Held held = Held.stamped(tiers.getFirst().allocate(KEEPSAKE_BYTES), random);
-    keepsake = new Stored(store.adopt(held.buffer()), held.stamp());
+    StampedBuffer held = StampedBuffer.stamped(tiers.getFirst().allocate(LONG_LIVED_BYTES), random);
+    longLived = new Stored(store.adopt(held.buffer()), held.stamp());
   }
 
   long residentBytes() {
@@ -63,13 +63,13 @@ final class Vault {
   }
 
   void checkFileSize() {
-    List<Long> sizes = Kernel.sizesOfFilesOpenIn(folder);
-    judge.require(
+    List<Long> sizes = ProcFs.sizesOfFilesOpenIn(folder);
+    checker.require(
         sizes.size() == 1 && sizes.getFirst() <= diskLimitBytes,
         "A limit was passed: spill files of %s bytes, for %d.".formatted(sizes, diskLimitBytes));
   }
 
-  /// Reads back and closes all but the keepsake, once nothing else competes for room.
+  /// Reads back and closes all but the long-lived data, once nothing else competes for room.
   void empty() {
     slots.drain(
         stored -> {
@@ -80,30 +80,30 @@ final class Vault {
   }
 
   void audit() throws InterruptedException {
-    readBack(keepsake);
-    judge.requireSoon(() -> store.stats().spillables() == 1, () -> "Still held: " + store.dump());
+    readBack(longLived);
+    checker.requireSoon(() -> store.stats().spillables() == 1, () -> "Still held: " + store.dump());
   }
 
   void close() throws IOException {
     SpillStats stats = store.stats();
-    judge.count(Event.COPIED_DOWN_A_TIER, stats.count(SpillStats.Step.COPY_DOWN));
-    judge.count(Event.WRITTEN_TO_DISK, stats.count(SpillStats.Step.DISK_WRITE));
-    judge.count(Event.READ_FROM_DISK, stats.count(SpillStats.Step.DISK_READ));
+    checker.count(Event.COPIED_DOWN_A_TIER, stats.count(SpillStats.Step.COPY_DOWN));
+    checker.count(Event.WRITTEN_TO_DISK, stats.count(SpillStats.Step.DISK_WRITE));
+    checker.count(Event.READ_FROM_DISK, stats.count(SpillStats.Step.DISK_READ));
     store.close();
-    judge.require(Kernel.sizesOfFilesOpenIn(folder).isEmpty(), "A spill file is still open.");
+    checker.require(ProcFs.sizesOfFilesOpenIn(folder).isEmpty(), "A spill file is still open.");
     try (Stream<Path> names = Files.list(folder)) {
-      judge.require(names.findAny().isEmpty(), "A spill file is left in " + folder + ".");
+      checker.require(names.findAny().isEmpty(), "A spill file is left in " + folder + ".");
     }
     Files.delete(folder);
   }
 
   private void readBack(Stored stored) {
     try (Lease lease = stored.data().read()) {
-      stored.stamp().check(judge, lease.segment(), stored.data());
+      stored.stamp().check(checker, lease.segment(), stored.data());
     } catch (MemoryExhaustedException refusal) {
       // Only a full disk can leave the data that is in the way with nowhere to go.
       if (!(refusal.getCause() instanceof SpillException)) {
-        judge.fail("A store at rest could not bring its data back.", refusal);
+        checker.fail("A store at rest could not bring its data back.", refusal);
       }
     }
   }

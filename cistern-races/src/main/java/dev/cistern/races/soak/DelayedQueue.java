@@ -10,21 +10,21 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
 /// A device queue whose work runs on a thread of its own, a little after it was submitted.
-final class LateQueue implements DeviceQueue, AutoCloseable {
+final class DelayedQueue implements DeviceQueue, AutoCloseable {
   /// Long enough for a buffer to be closed, and wrongly reused, before its work runs.
   private static final long LAG_NANOS = 50_000;
 
-  private static final int LONGEST_BACKLOG = 16;
+  private static final int MAX_BACKLOG = 16;
 
-  private final Judge judge;
+  private final Checker checker;
   private final ExecutorService device =
       Executors.newSingleThreadExecutor(Thread.ofPlatform().name("soak-device").daemon().factory());
-  private final Semaphore backlog = new Semaphore(LONGEST_BACKLOG);
+  private final Semaphore backlog = new Semaphore(MAX_BACKLOG);
   private final AtomicInteger openFences = new AtomicInteger();
   private CompletableFuture<?> last = CompletableFuture.completedFuture(true);
 
-  LateQueue(Judge judge) {
-    this.judge = judge;
+  DelayedQueue(Checker checker) {
+    this.checker = checker;
   }
 
   void submit(Runnable work) {
@@ -70,7 +70,7 @@ final class LateQueue implements DeviceQueue, AutoCloseable {
       LockSupport.parkNanos(LAG_NANOS);
       work.run();
     } catch (RuntimeException | Error fault) {
-      judge.fail("Work on a queue failed.", fault);
+      checker.fail("Work on a queue failed.", fault);
     } finally {
       backlog.release();
     }

@@ -25,7 +25,7 @@ import org.openjdk.jcstress.vm.CompileMode;
 ///
 /// It drives jcstress's executor and not its command line, which probes the machine for seconds
 /// before every class path, and exits with 0 even if it ran nothing.
-final class Stress {
+final class JcstressDriver {
   private static final int ACTORS = 2;
 
   /// The actors meet before every sample: their paths differ in length, so over a longer stride
@@ -50,7 +50,7 @@ final class Stress {
   /// Probes the machine, and writes what jcstress says of it to `log`.
   ///
   /// @throws IllegalStateException if two actors cannot run at once
-  Stress(int millisPerTest, Path log) throws IOException {
+  JcstressDriver(int millisPerTest, Path log) throws IOException {
     PrintStream results = System.out;
     Files.createDirectories(log.getParent());
     try (PrintStream probing = new PrintStream(Files.newOutputStream(log))) {

@@ -8,21 +8,21 @@ import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 
 /// What one operation works with. It belongs to one thread.
-record Turn(Judge judge, SplittableRandom random, World world) {
+record OperationContext(Checker checker, SplittableRandom random, Scenario scenario) {
   private static final Executor OTHER_THREAD = Thread::startVirtualThread;
-  private static final long LONGEST_WAIT_NANOS = 3_000_000;
+  private static final long MAX_WAIT_NANOS = 3_000_000;
 
   <T> T any(List<T> choices) {
-    return World.any(random, choices);
+    return Scenario.any(random, choices);
   }
 
-  /// Returns a size from 0 to `largestBytes`, as likely in one doubling as in another.
-  long size(long largestBytes) {
-    return (long) Math.pow(largestBytes + 1.0, random.nextDouble()) - 1;
+  /// Returns a size from 0 to `maxBytes`, as likely in one doubling as in another.
+  long size(long maxBytes) {
+    return (long) Math.pow(maxBytes + 1.0, random.nextDouble()) - 1;
   }
 
   Duration deadline() {
-    return Duration.ofNanos(random.nextLong(LONGEST_WAIT_NANOS));
+    return Duration.ofNanos(random.nextLong(MAX_WAIT_NANOS));
   }
 
   Stamp stamp(long byteSize) {
@@ -30,13 +30,13 @@ record Turn(Judge judge, SplittableRandom random, World world) {
   }
 
   /// Leaves a buffer for any thread to find.
-  void keep(Held held) {
-    world.buffers.put(random, held);
+  void keep(StampedBuffer held) {
+    scenario.buffers.put(random, held);
   }
 
   /// Hands a buffer, if there is one, to `use`, which must close or keep it whatever happens.
-  boolean withBuffer(Consumer<Held> use) {
-    Held held = world.buffers.take(random.nextInt());
+  boolean withBuffer(Consumer<StampedBuffer> use) {
+    StampedBuffer held = scenario.buffers.take(random.nextInt());
     if (held != null) {
       use.accept(held);
     }
@@ -44,13 +44,13 @@ record Turn(Judge judge, SplittableRandom random, World world) {
   }
 
   /// As [#withBuffer], for a buffer that can be leased.
-  boolean withHostBuffer(Consumer<Held> use) {
-    Held held = world.buffers.take(random.nextInt());
+  boolean withHostBuffer(Consumer<StampedBuffer> use) {
+    StampedBuffer held = scenario.buffers.take(random.nextInt());
     if (held == null) {
       return false;
     }
     if (!held.buffer().resource().isHostAccessible()) {
-      judge.expect(UnsupportedOperationException.class, held.buffer()::lease);
+      checker.expect(UnsupportedOperationException.class, held.buffer()::lease);
       keep(held);
       return false;
     }
@@ -59,7 +59,7 @@ record Turn(Judge judge, SplittableRandom random, World world) {
   }
 
   /// Starts work on another thread. Joining the result cannot be interrupted.
-  CompletableFuture<?> elsewhere(Runnable work) {
+  CompletableFuture<?> onAnotherThread(Runnable work) {
     return CompletableFuture.runAsync(work, OTHER_THREAD);
   }
 }

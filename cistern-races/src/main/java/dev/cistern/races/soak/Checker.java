@@ -12,16 +12,16 @@ import java.util.logging.StreamHandler;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/// Counts what happens, and ends the process at the first thing that is wrong. It does not throw to
-/// do that, since a check that runs inside a pool could be caught there. Thread-safe.
-final class Judge {
+/// Counts what happens, and ends the process at the first thing that is wrong. It halts instead of
+/// throwing, since a pool could catch an exception from a check that it calls. Thread-safe.
+final class Checker {
   /// A call that should throw.
-  interface Mistake {
+  interface Misuse {
     void make() throws Exception;
   }
 
   /// Polls of a millisecond: far longer than background work needs, yet less than a hang.
-  private static final int MOST_POLLS = 10_000;
+  private static final int MAX_POLLS = 10_000;
 
   /// Held here because the JDK forgets a logger, with its handlers, that nobody refers to.
   private final Logger coreLog = Logger.getLogger("dev.cistern");
@@ -29,12 +29,12 @@ final class Judge {
   private final long seed;
   private final Map<Event, LongAdder> counts = new ConcurrentHashMap<>();
 
-  Judge(long seed) {
+  Checker(long seed) {
     this.seed = seed;
   }
 
   /// Makes it a failure for any thread to die, or for the core to log a fault nobody injected.
-  void overhearAllThreads() {
+  void failOnUnexpectedErrors() {
     Thread.setDefaultUncaughtExceptionHandler(
         (thread, fault) -> fail("An exception ended " + thread + ".", fault));
     coreLog.setUseParentHandlers(false);
@@ -71,27 +71,27 @@ final class Judge {
     }
   }
 
-  /// Requires what the core's background threads may take a moment to bring about.
+  /// Polls until a condition holds, for conditions that wait on the core's background threads.
   void requireSoon(BooleanSupplier holds, Supplier<String> otherwise) throws InterruptedException {
     for (int polls = 0; !holds.getAsBoolean(); polls++) {
-      if (polls == MOST_POLLS) {
+      if (polls == MAX_POLLS) {
         fail(otherwise.get());
       }
       Thread.sleep(1);
     }
   }
 
-  void expect(Class<? extends Exception> expected, Mistake mistake) {
+  void expect(Class<? extends Exception> expected, Misuse misuse) {
     try {
-      mistake.make();
+      misuse.make();
     } catch (Exception thrown) {
       // A store may wait for a move before it can see the mistake, and an interrupt ends that wait.
       if (thrown instanceof CancellationException && Thread.interrupted()) {
-        expect(expected, mistake);
+        expect(expected, misuse);
         Thread.currentThread().interrupt();
         return;
       }
-      // Exactly, because a CancellationException is an IllegalStateException too.
+      // Compare the exact class, because a CancellationException is an IllegalStateException too.
       if (!thrown.getClass().equals(expected)) {
         fail("A mistake should have thrown " + expected.getSimpleName() + ".", thrown);
       }

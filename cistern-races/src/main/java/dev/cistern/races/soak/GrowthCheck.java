@@ -6,9 +6,10 @@ import java.util.Locale;
 
 /// Tells whether a size, read after each round, stays level. Not thread-safe.
 ///
-/// The first quarter of the readings is warm-up. The lowest of the last quarter may pass the lowest
-/// of the second only by an allowance. Noise only adds to a reading, but a leak lifts the floor.
-final class Flatness {
+/// The first quarter of the readings is warm-up. The minimum of the last quarter may exceed the
+/// minimum of the second only by an allowance. Minimums are compared because noise only raises
+/// single readings, while a leak raises them all.
+final class GrowthCheck {
   private static final long MIB = 1 << 20;
 
   /// In a run this short the JVM is still compiling. Longer ones get less allowance for that.
@@ -17,24 +18,24 @@ final class Flatness {
   private final String name;
   private final long allowedBytes;
 
-  /// Made whole at the start, so that it is no growth itself.
+  /// Allocated at full size at the start, so that it does not count as growth itself.
   private final long[] readings;
 
   private int count;
 
-  private Flatness(
-      String name, long steadyBytes, long settlingBytes, Duration duration, int mostReadings) {
+  private GrowthCheck(
+      String name, long steadyBytes, long settlingBytes, Duration duration, int maxReadings) {
     this.name = name;
     allowedBytes = steadyBytes + settlingBytes * SHORT_RUN_SECONDS / duration.toSeconds();
-    readings = new long[mostReadings];
+    readings = new long[maxReadings];
   }
 
-  static Flatness ofHeap(Duration duration, int mostReadings) {
-    return new Flatness("Java heap", MIB, 2 * MIB, duration, mostReadings);
+  static GrowthCheck ofHeap(Duration duration, int maxReadings) {
+    return new GrowthCheck("Java heap", MIB, 2 * MIB, duration, maxReadings);
   }
 
-  static Flatness ofResidentMemory(Duration duration, int mostReadings) {
-    return new Flatness("resident memory", 8 * MIB, 40 * MIB, duration, mostReadings);
+  static GrowthCheck ofResidentMemory(Duration duration, int maxReadings) {
+    return new GrowthCheck("resident memory", 8 * MIB, 40 * MIB, duration, maxReadings);
   }
 
   void add(long bytes) {

@@ -7,7 +7,7 @@ import java.util.List;
 
 /// Addresses with no memory behind them, so that a pool costs no system call and needs no closing.
 /// An address is never given out twice, so one that was freed stays recognisable.
-final class PaperMemory implements MemoryResource {
+final class FakeMemory implements MemoryResource {
   private record Range(long address, long byteSize) implements Block {}
 
   private final List<Block> held = new ArrayList<>();

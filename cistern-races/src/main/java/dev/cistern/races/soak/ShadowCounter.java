@@ -9,24 +9,25 @@ import org.jspecify.annotations.Nullable;
 /// Bytes are counted after the core charges them and uncounted before it refunds them, so a count
 /// above the limit is never a false alarm. Thread-safe.
 ///
-/// A request may be charged just before its limit drops. So a moved limit binds only the operations
-/// that began after the move had ended, and the first limit, which is the highest, binds the rest.
-final class Gauge {
+/// A request may be charged just before its limit drops. So a changed limit applies only to
+/// operations that began after the change was complete. Other operations are checked against the
+/// initial limit, which is the highest.
+final class ShadowCounter {
   private record Limit(long bytes, long sinceMove) {}
 
   private static final AtomicLong MOVES = new AtomicLong();
   private static final ThreadLocal<Long> MOVES_AT_START = ThreadLocal.withInitial(() -> 0L);
 
   final long highestBytes;
-  private final Judge judge;
+  private final Checker checker;
   private final String name;
-  private final @Nullable Gauge parent;
+  private final @Nullable ShadowCounter parent;
   private final AtomicLong takenBytes = new AtomicLong();
   private final AtomicBoolean isMoving = new AtomicBoolean();
   private volatile Limit limit;
 
-  Gauge(Judge judge, String name, long limitBytes, @Nullable Gauge parent) {
-    this.judge = judge;
+  ShadowCounter(Checker checker, String name, long limitBytes, @Nullable ShadowCounter parent) {
+    this.checker = checker;
     this.name = name;
     this.parent = parent;
     highestBytes = limitBytes;
@@ -43,7 +44,7 @@ final class Gauge {
     Limit now = limit;
     long binding = now.sinceMove() <= MOVES_AT_START.get() ? now.bytes() : highestBytes;
     if (taken > binding) {
-      judge.fail("A limit was passed: %s has %d bytes of %d.".formatted(name, taken, binding));
+      checker.fail("A limit was passed: %s has %d bytes of %d.".formatted(name, taken, binding));
     }
     if (parent != null) {
       parent.take(byteSize);
@@ -51,7 +52,7 @@ final class Gauge {
   }
 
   void give(long byteSize) {
-    judge.require(takenBytes.addAndGet(-byteSize) >= 0, "More was given back than was taken.");
+    checker.require(takenBytes.addAndGet(-byteSize) >= 0, "More was given back than was taken.");
     if (parent != null) {
       parent.give(byteSize);
     }
