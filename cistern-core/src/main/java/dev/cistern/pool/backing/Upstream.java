@@ -3,8 +3,6 @@ package dev.cistern.pool.backing;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.UnscopedMemory;
-import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.PoolResource;
 import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.limit.Constraint;
 import dev.cistern.pool.limit.LimitNode;
@@ -28,6 +26,10 @@ import org.jspecify.annotations.Nullable;
 public final class Upstream implements Constraint {
   /// No machine addresses more, and sums of such sizes cannot overflow.
   public static final long LARGEST_REQUEST_BYTES = 1L << 47;
+
+  /// Where blocks count from if they have no addresses. It is negative, so a position that is not
+  /// is known to be a real address.
+  public static final long NO_ADDRESS = Long.MIN_VALUE;
 
   /// A block, its source, the size that was asked for, and what it was charged.
   public record Grant(Block block, MemoryResource source, long byteSize, long chargedBytes) {}
@@ -120,7 +122,7 @@ public final class Upstream implements Constraint {
   /// Returns the position of a block's first byte. Without addresses, positions count from the
   /// start of the resource's own block, even in a stacked pool, so that alignment holds there.
   public long startOf(Block block) {
-    return hasAddresses || PoolResource.isPart(block) ? block.address() : PooledBuffer.NO_ADDRESS;
+    return hasAddresses || block instanceof NestedBlock ? block.address() : NO_ADDRESS;
   }
 
   public void requireHostAccess() {

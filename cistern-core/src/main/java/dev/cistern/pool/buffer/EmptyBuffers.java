@@ -1,21 +1,21 @@
 package dev.cistern.pool.buffer;
 
-import dev.cistern.pool.engine.Pool;
+import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.spi.Block;
 import java.util.concurrent.atomic.LongAdder;
 
 /// The origin of buffers of size 0, which hold no memory but are counted like any other.
 public final class EmptyBuffers extends Origin {
-  private final Pool pool;
+  private final Deallocator deallocator;
   private final LongAdder placed = new LongAdder();
 
-  public EmptyBuffers(Pool pool) {
-    this.pool = pool;
+  public EmptyBuffers(Deallocator deallocator) {
+    this.deallocator = deallocator;
   }
 
   public void place(PooledBuffer buffer) {
-    buffer.placeAt(this, pool.upstream.hasAddresses ? 0 : PooledBuffer.NO_ADDRESS, 0);
+    buffer.placeAt(this, deallocator.upstream.hasAddresses ? 0 : Upstream.NO_ADDRESS, 0);
     placed.increment();
   }
 
@@ -24,8 +24,8 @@ public final class EmptyBuffers extends Origin {
   }
 
   @Override
-  public Pool pool() {
-    return pool;
+  public Deallocator deallocator() {
+    return deallocator;
   }
 
   @Override

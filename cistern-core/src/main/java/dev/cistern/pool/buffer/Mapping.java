@@ -22,7 +22,7 @@ public final class Mapping {
   @SuppressWarnings("ReachabilityFenceUsage") // The lambda is there only to hold the buffer.
   public static MemorySegment checked(PooledBuffer buffer, long address, Arena arena) {
     Consumer<MemorySegment> anchor =
-        buffer.pool().upstream.isUnscoped ? null : _ -> Reference.reachabilityFence(buffer);
+        buffer.deallocator().upstream.isUnscoped ? null : _ -> Reference.reachabilityFence(buffer);
     return MemorySegment.ofAddress(address).reinterpret(buffer.byteSize(), arena, anchor);
   }
 
@@ -32,7 +32,7 @@ public final class Mapping {
 
   public static void close(PooledBuffer buffer) {
     if (!buffer.hasAddress() && buffer.byteSize() > 0) {
-      Upstream upstream = buffer.pool().upstream;
+      Upstream upstream = buffer.deallocator().upstream;
       Block block = buffer.poolBlock();
       upstream.resource.unmap(block, buffer.position - upstream.startOf(block), buffer.byteSize());
     }
@@ -42,7 +42,7 @@ public final class Mapping {
     if (buffer.byteSize() == 0) {
       return 0;
     }
-    Upstream upstream = buffer.pool().upstream;
+    Upstream upstream = buffer.deallocator().upstream;
     Block block = buffer.poolBlock();
     return upstream.resource.map(
         block, buffer.position - upstream.startOf(block), buffer.byteSize());

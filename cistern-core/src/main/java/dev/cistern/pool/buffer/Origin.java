@@ -1,13 +1,12 @@
 package dev.cistern.pool.buffer;
 
 import dev.cistern.pool.backing.Hole;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.spi.Block;
 import org.jspecify.annotations.Nullable;
 
 /// Where a buffer's memory came from, and goes back to.
 public abstract class Origin {
-  public abstract Pool pool();
+  public abstract Deallocator deallocator();
 
   /// Returns the block that a live buffer of this origin lies in.
   public abstract Block blockOf(PooledBuffer buffer);
@@ -20,12 +19,14 @@ public abstract class Origin {
     return false;
   }
 
-  /// See [TierAccess#holeOf].
+  /// Returns the free range that closing a buffer would leave, or null if its neighbours do not
+  /// matter, as when its pages can go back.
   public @Nullable Hole holeOf(PooledBuffer buffer) {
     return null;
   }
 
-  /// See [TierAccess#unitOf].
+  /// Returns the range around a buffer, such as a page, that is of use to a request for `holeBytes`
+  /// only once all of it is free. Returns null if closing the buffer alone is of use.
   public @Nullable Hole unitOf(PooledBuffer buffer, long holeBytes) {
     return null;
   }
@@ -42,9 +43,20 @@ public abstract class Origin {
     return null;
   }
 
+  /// Closes and frees a buffer made by [PooledBuffer#sole], unless it has been shared or closed
+  /// meanwhile.
+  public boolean closeSole(PooledBuffer buffer) {
+    return false;
+  }
+
+  /// Adds a reference to such a buffer, on the same condition.
+  public boolean shareSole(PooledBuffer buffer) {
+    return false;
+  }
+
   /// Takes the memory back once the queues are done with it.
   public void freeInOrder(PooledBuffer buffer, Queues queues) {
-    pool().freeInOrder(buffer, queues);
+    deallocator().freeInOrder(buffer, queues);
   }
 
   /// Takes the memory back and tells nobody. Called once for each buffer placed here.
@@ -55,7 +67,7 @@ public abstract class Origin {
     try {
       takeBack(buffer);
     } finally {
-      pool().afterFree();
+      deallocator().afterFree();
     }
   }
 }

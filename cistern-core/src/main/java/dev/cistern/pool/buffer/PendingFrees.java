@@ -5,8 +5,6 @@ import dev.cistern.internal.Faults;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.jfr.Events;
 import dev.cistern.pool.jfr.Recorder;
-import dev.cistern.pool.layout.DedicatedLayout;
-import dev.cistern.pool.layout.Layout;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.spi.DeviceQueue;
 import java.util.ArrayDeque;
@@ -143,8 +141,8 @@ public final class PendingFrees {
 
   /// Places a buffer in the memory of a closed buffer of its size class and its queue, where the
   /// queue's order is all the protection it needs.
-  public boolean reuse(PooledBuffer buffer, long byteAlignment, Layout in) {
-    if (cannotServe(buffer, in)) {
+  public boolean reuse(PooledBuffer buffer, long byteAlignment) {
+    if (cannotServe(buffer)) {
       return false;
     }
     synchronized (this) {
@@ -165,8 +163,8 @@ public final class PendingFrees {
   }
 
   /// Does the same for a large buffer with the front of a larger buffer, whose rest stays pending.
-  public boolean carve(PooledBuffer buffer, long byteAlignment, Layout in) {
-    if (cannotServe(buffer, in)) {
+  public boolean carve(PooledBuffer buffer, long byteAlignment) {
+    if (cannotServe(buffer)) {
       return false;
     }
     synchronized (this) {
@@ -302,8 +300,8 @@ public final class PendingFrees {
     return List.copyOf(groups.values());
   }
 
-  private boolean cannotServe(PooledBuffer buffer, Layout in) {
-    return empty || buffer.queues == null || in instanceof DedicatedLayout;
+  private boolean cannotServe(PooledBuffer buffer) {
+    return empty || buffer.queues == null;
   }
 
   private void handOver(Closed closed, PooledBuffer successor) {

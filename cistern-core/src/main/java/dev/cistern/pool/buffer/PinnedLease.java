@@ -51,7 +51,7 @@ public final class PinnedLease implements Lease {
   @Override
   public MemorySegment segment() {
     SegmentLease.requireUsable(segment);
-    pinned.pool().upstream.requireHostAccess();
+    pinned.deallocator().upstream.requireHostAccess();
     if (!pinned.hasAddress() && !isMapped) {
       segment = Mapping.checked(pinned, Mapping.open(pinned), arena);
       isMapped = true;

@@ -1,6 +1,5 @@
 package dev.cistern.pool.buffer;
 
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import java.util.List;
@@ -24,8 +23,8 @@ final class PinnedOrigin extends Origin {
   }
 
   @Override
-  public Pool pool() {
-    return pinned.pool();
+  public Deallocator deallocator() {
+    return pinned.deallocator();
   }
 
   @Override

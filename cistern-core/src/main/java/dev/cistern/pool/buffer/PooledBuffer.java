@@ -4,10 +4,9 @@ import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Fields;
-import dev.cistern.pool.diagnostics.AllocationTracker;
-import dev.cistern.pool.engine.Pool;
-import dev.cistern.pool.engine.PoolResource;
-import dev.cistern.pool.layout.Stripe;
+import dev.cistern.pool.backing.Location;
+import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.limit.Charge;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
@@ -30,9 +29,6 @@ import org.jspecify.annotations.Nullable;
 /// stripe's lock in any case. So such a buffer starts as [#SOLE], a state that is left only under
 /// that lock, which saves its close an atomic step.
 public final class PooledBuffer extends Origin implements MemoryBuffer {
-  /// Where blocks count from if they have no addresses. Being negative, it lets [#hasAddress()]
-  /// pass real addresses without asking the resource.
-  public static final long NO_ADDRESS = Long.MIN_VALUE;
 
   private static final int OPEN = 1;
   private static final int REFERENCE = 2;
@@ -65,7 +61,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   }
 
   /// Returns a buffer whose origin will be a stripe, and which is on no queue.
-  public static PooledBuffer sole(long byteSize, Stripe stripe) {
+  public static PooledBuffer sole(long byteSize, Origin stripe) {
     return new PooledBuffer(byteSize, stripe, SOLE);
   }
 
@@ -189,14 +185,17 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   @Override
   public MemoryResource resource() {
     requireOpen();
-    return pool().upstream.resource;
+    return deallocator().upstream.resource;
   }
 
   @Override
   public Block block() {
     PooledBuffer owner = addReference();
     try {
-      return hasAddress() ? poolBlock() : PoolResource.bottomOf(poolBlock());
+      Block block = poolBlock();
+      return hasAddress()
+          ? block
+          : new Location(deallocator().upstream.resource, block, 0).bottom().block();
     } finally {
       owner.dropReference();
     }
@@ -228,9 +227,9 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   public long offset() {
     requireOpen();
     if (!hasAddress()) {
-      return position - NO_ADDRESS;
+      return position - Upstream.NO_ADDRESS;
     }
-    return owner().byteSize == 0 ? 0 : position - pool().upstream.startOf(block());
+    return owner().byteSize == 0 ? 0 : position - deallocator().upstream.startOf(block());
   }
 
   @Override
@@ -256,7 +255,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
 
   @Override
   public void close() {
-    if (state == SOLE && ((Stripe) origin).closeSole(this)) {
+    if (state == SOLE && origin.closeSole(this)) {
       return;
     }
     int before = (int) STATE.getAndBitwiseAnd(this, ~OPEN);
@@ -273,7 +272,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
     boolean goesBackAnyway = isDedicated();
     close();
     if (!goesBackAnyway && (int) STATE.getAcquire(owner()) == 0) {
-      pool().giveBack(reservedBytes);
+      deallocator().trim(reservedBytes);
     }
   }
 
@@ -327,16 +326,16 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   }
 
   public boolean hasAddress() {
-    return position >= 0 || pool().upstream.hasAddresses;
+    return position >= 0 || deallocator().upstream.hasAddresses;
   }
 
   boolean isReadOnly() {
-    return owner().origin instanceof PinnedOrigin loan && loan.isReadOnly;
+    return owner().origin instanceof PinnedOrigin pinned && pinned.isReadOnly;
   }
 
   /// Keeps the memory in place until the returned owner is told to [#dropReference()].
   PooledBuffer addReference() {
-    if (state == SOLE && ((Stripe) origin).shareSole(this)) {
+    if (state == SOLE && origin.shareSole(this)) {
       return this;
     }
     PooledBuffer owner = owner();
@@ -363,8 +362,8 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
 
   /// Frees the memory of a buffer that has no reference left, or that was never given out.
   public void freeMemory() {
-    if (AllocationTracker.isToldOfFree(this) && isAllocation()) {
-      pool().tracker.freed(this);
+    if (((charge != null && charge.isTracked()) || Recorder.recordsFrees()) && isAllocation()) {
+      deallocator().reportFree(this);
     }
     refund();
     if (queues == null || byteSize == 0) {
@@ -385,8 +384,8 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   }
 
   @Override
-  public Pool pool() {
-    return origin.pool();
+  public Deallocator deallocator() {
+    return origin.deallocator();
   }
 
   @Override
@@ -429,7 +428,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
 
   private void requireHostAccess() {
     requireOpen();
-    pool().upstream.requireHostAccess();
+    deallocator().upstream.requireHostAccess();
   }
 
   private static IllegalStateException shared() {

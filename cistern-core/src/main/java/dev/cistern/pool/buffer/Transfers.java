@@ -1,7 +1,7 @@
 package dev.cistern.pool.buffer;
 
+import dev.cistern.pool.backing.Location;
 import dev.cistern.pool.backing.Upstream;
-import dev.cistern.pool.engine.PoolResource;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
@@ -27,7 +27,7 @@ public final class Transfers {
     }
 
     MemoryResource resource() {
-      return owner.pool().upstream.resource;
+      return owner.deallocator().upstream.resource;
     }
 
     Block block() {
@@ -35,11 +35,11 @@ public final class Transfers {
     }
 
     long offset() {
-      return buffer.position - owner.pool().upstream.startOf(block());
+      return buffer.position - owner.deallocator().upstream.startOf(block());
     }
 
-    PoolResource.Spot bottom() {
-      return PoolResource.bottomOf(resource(), block(), offset());
+    Location bottom() {
+      return new Location(resource(), block(), offset()).bottom();
     }
 
     void onHost(long byteSize, Consumer<MemorySegment> use) {
@@ -68,7 +68,7 @@ public final class Transfers {
     }
 
     /// As [#follow], for the side of a transfer that the host does. No device works on memory that
-    /// it cannot touch, so a queue need not be waited for on that quota.
+    /// it cannot touch, so a queue need not be waited for on its account.
     void followOnHost(@Nullable DeviceQueue queue) {
       if (queue != null && resource().isDeviceAccessible()) {
         owner.addQueue(queue);
@@ -89,7 +89,7 @@ public final class Transfers {
   /// Zeroes a buffer that nobody has been given yet. On a device this joins the buffer's queue,
   /// where work on the memory's last use may still be ahead of it.
   public static void zero(PooledBuffer fresh) {
-    Upstream upstream = fresh.pool().upstream;
+    Upstream upstream = fresh.deallocator().upstream;
     if (fresh.byteSize() == 0) {
       return;
     }
@@ -151,8 +151,8 @@ public final class Transfers {
   }
 
   private static void copy(Pinned from, Pinned to, long byteSize, @Nullable DeviceQueue queue) {
-    PoolResource.Spot source = from.bottom();
-    PoolResource.Spot target = to.bottom();
+    Location source = from.bottom();
+    Location target = to.bottom();
     if (isDirect(source, target)) {
       from.follow(queue);
       to.follow(queue);
@@ -185,7 +185,7 @@ public final class Transfers {
     }
   }
 
-  private static boolean isDirect(PoolResource.Spot source, PoolResource.Spot target) {
+  private static boolean isDirect(Location source, Location target) {
     return source.resource().equals(target.resource())
         || target.resource().canCopy(source.block(), target.block());
   }

@@ -18,6 +18,16 @@ public final class AllocationTracker {
     }
 
     @Override
+    public boolean isTracked() {
+      return true;
+    }
+
+    @Override
+    public @Nullable Throwable allocationSite() {
+      return sample == null ? null : sample.asThrowable();
+    }
+
+    @Override
     public void refundBelow(@Nullable Quota keeper, long byteSize) {
       if (charge != null) {
         charge.refundBelow(keeper, byteSize);
@@ -34,15 +44,6 @@ public final class AllocationTracker {
     this.recorder = recorder;
     this.root = root;
     this.sampleEvery = sampleEvery;
-  }
-
-  /// Returns where a buffer was allocated, if that is known.
-  public static @Nullable Sample sampleOf(PooledBuffer buffer) {
-    return buffer.charge instanceof Watched watched ? watched.sample() : null;
-  }
-
-  public static boolean isToldOfFree(PooledBuffer buffer) {
-    return buffer.charge instanceof Watched || Recorder.recordsFrees();
   }
 
   /// For a charged buffer that is about to be given out. The caller holds no lock.
@@ -62,32 +63,34 @@ public final class AllocationTracker {
   }
 
   public void freed(PooledBuffer buffer) {
-    Sample sample = sampleOf(buffer);
+    Sample sample = buffer.charge instanceof Watched watched ? watched.sample() : null;
     if (sample != null) {
       samples.forget(sample);
     }
     if (Recorder.recordsFrees()) {
       try {
         recorder.freed(
-            buffer, buffer.charge instanceof Watched watched ? watched.id() : 0, labelOf(buffer));
+            buffer.charge instanceof Watched watched ? watched.id() : 0,
+            buffer.byteSize(),
+            queueIdOf(buffer),
+            root.labelOf(buffer.charge));
       } catch (OutOfMemoryError _) {
         // The memory must go back, recorded or not.
       }
     }
   }
 
-  public String labelOf(PooledBuffer buffer) {
-    return buffer.charge == null
-        ? root.labelOf(null)
-        : buffer.charge.quota().labelOf(buffer.charge.owner());
+  private static long queueIdOf(PooledBuffer buffer) {
+    return buffer.queues == null ? 0 : buffer.queues.ownId;
   }
 
   private void watch(PooledBuffer buffer, long byteAlignment, boolean isSampled) {
     try {
       Quota quota = buffer.charge == null ? root : buffer.charge.quota();
-      String label = labelOf(buffer);
-      long alignment = Math.max(byteAlignment, buffer.pool().upstream.defaultAlignment);
-      long id = recorder.allocated(buffer, alignment, label);
+      String label = root.labelOf(buffer.charge);
+      long alignment = Math.max(byteAlignment, buffer.deallocator().upstream.defaultAlignment);
+      long address = buffer.hasAddress() ? buffer.position : 0;
+      long id = recorder.allocated(buffer.byteSize(), alignment, address, queueIdOf(buffer), label);
       Sample sample = isSampled ? samples.take(buffer, quota, label) : null;
       buffer.disableSoleClose();
       buffer.charge = new Watched(quota, buffer.charge, id, sample);

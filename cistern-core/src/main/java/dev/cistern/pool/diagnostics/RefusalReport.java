@@ -192,7 +192,7 @@ public final class RefusalReport {
           ? rounded + "it alone is more than the " + format(in.limitBytes()) + " of " + in.name()
           : "its size and alignment are more than any address space holds";
     }
-    if (in instanceof LimitNode level && level.credit != null) {
+    if (in instanceof LimitNode level && level.grant != null) {
       return in.name() + " grants no more than " + format(in.limitBytes());
     }
     String limit =
@@ -235,7 +235,7 @@ public final class RefusalReport {
           ? "Ask for less"
           : "Close some buffers, or free that memory elsewhere";
     }
-    if (shortage.in() instanceof LimitNode level && level.credit != null) {
+    if (shortage.in() instanceof LimitNode level && level.grant != null) {
       return "Have it grant " + Bytes.formatAtLeast(sufficientBytes) + ", or " + less;
     }
     return "Raise the %s to %s, or %s"

@@ -126,7 +126,7 @@ public final class BatchAllocation {
       // An eviction goes on after the request is placed. A keeper has its buffers by then.
       if (keeper == null && !placed.isEmpty()) {
         withdrawAll();
-        pool.afterFree();
+        pool.deallocator.afterFree();
       }
       throw fault;
     }
@@ -215,7 +215,7 @@ public final class BatchAllocation {
   /// Wakes nobody: nothing is freed that was not free before.
   private void withdrawAll() {
     try {
-      Cleanup.forEach(placed, pool::withdraw);
+      Cleanup.forEach(placed, pool.deallocator::withdraw);
     } finally {
       placed.clear();
     }

@@ -28,7 +28,7 @@ public final class Budgeting {
     for (LimitNode level = budget; level != null; level = level.parent) {
       levels.add(level);
     }
-    List<BargingGuard> passed = budget.line.passedUnder(levels);
+    List<BargingGuard> passed = budget.waiters.passedUnder(levels);
     Shortage barrier = BargingTicket.barrier(passed, byteSize, budget.name());
     if (barrier != null) {
       throw RefusalReport.ofReservation(budget, byteSize, barrier, null);
@@ -40,7 +40,7 @@ public final class Budgeting {
     } catch (RuntimeException | Error fault) {
       // An eviction goes on after the charge is made.
       leaf.cancel();
-      budget.line.wake();
+      budget.waiters.wake();
       throw fault;
     }
     if (result.shortage() != null) {
@@ -51,7 +51,7 @@ public final class Budgeting {
     return () -> {
       leaf.cancel();
       overtaking.end();
-      budget.line.wake();
+      budget.waiters.wake();
     };
   }
 

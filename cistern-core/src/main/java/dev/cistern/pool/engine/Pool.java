@@ -4,14 +4,13 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Figures;
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.EmptyBuffers;
 import dev.cistern.pool.buffer.PendingFrees;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.buffer.Queues;
 import dev.cistern.pool.diagnostics.AllocationTracker;
 import dev.cistern.pool.diagnostics.Diagnostics;
 import dev.cistern.pool.diagnostics.RefusalInjector;
-import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.layout.DedicatedLayout;
 import dev.cistern.pool.layout.GuardedLayout;
 import dev.cistern.pool.layout.Layout;
@@ -37,6 +36,7 @@ import org.jspecify.annotations.Nullable;
 /// is all that rounding and partly used pages or blocks add.
 public final class Pool {
   public final Upstream upstream;
+  final Deallocator deallocator;
   public final Layout layout;
   final Layout dedicated;
   public final EmptyBuffers empties;
@@ -64,24 +64,26 @@ public final class Pool {
       Diagnostics diagnostics) {
     upstream = new Upstream(resource, limit, factory.blockRules);
     slabState = preallocate ? Preallocation.take(upstream, factory, slabStateMemory) : null;
-    line = limit.line;
-    unguarded = factory.layoutFor(this);
+    line = limit.waiters;
+    Quota rootQuota = new Quota(limit.name(), limit.limitBytes(), null);
+    tracker = new AllocationTracker(upstream.recorder, rootQuota, diagnostics.sampleEvery());
+    deallocator = new Deallocator(upstream, rootQuota, tracker::freed);
+    unguarded = factory.layoutFor(deallocator, slabState);
     layout = guardedIf(diagnostics, unguarded);
     dedicated =
         preallocate || unguarded instanceof DedicatedLayout
             ? layout
-            : guardedIf(diagnostics, new DedicatedLayout(this));
-    empties = new EmptyBuffers(this);
-    pending = new PendingFrees(upstream);
-    scavenger =
-        new Scavenger(this, upstream, layout, pending, preallocate ? Scavenger.NEVER : idleNanos);
+            : guardedIf(diagnostics, new DedicatedLayout(deallocator));
+    empties = new EmptyBuffers(deallocator);
+    pending = deallocator.pending;
+    scavenger = new Scavenger(this, deallocator, layout, preallocate ? Scavenger.NEVER : idleNanos);
     placer = new Placer(upstream, layout, pending, scavenger);
     reclaimers = new Reclaimers(this, scavenger.growth);
     injector = new RefusalInjector(limit.name());
-    root = new PoolAllocator(this, new Quota(limit.name(), limit.limitBytes(), null));
-    tracker = new AllocationTracker(upstream.recorder, root.quota, diagnostics.sampleEvery());
+    root = new PoolAllocator(this, rootQuota);
+    deallocator.releaseWith(scavenger);
     limit.join(scavenger);
-    Recorder.register(this);
+    upstream.recorder.open(() -> figures(rootQuota));
   }
 
   public PoolAllocator root() {
@@ -121,10 +123,6 @@ public final class Pool {
     return line.isAnyWaitingForMemory() || injector.isArmed();
   }
 
-  public void giveBack(long wantedBytes) {
-    scavenger.trim(wantedBytes);
-  }
-
   /// Returns this pool, and each that it is stacked on.
   public List<Pool> withThoseBelow() {
     List<Pool> pools = new ArrayList<>(List.of(this));
@@ -134,43 +132,14 @@ public final class Pool {
     return pools;
   }
 
-  public void afterFree() {
-    if (scavenger.isShedding()) {
-      scavenger.settle();
-    }
-    line.wake();
-  }
-
-  public void freeInOrder(PooledBuffer buffer, Queues queues) {
-    try {
-      pending.add(buffer, queues);
-    } finally {
-      afterFree();
-    }
-  }
-
-  /// Undoes the placing and charging of a buffer that was never given out, and wakes nobody.
-  void withdraw(PooledBuffer buffer) {
-    buffer.refund();
-    // Device memory may have come from a closed buffer that its queue is still using.
-    if (buffer.queues != null && buffer.byteSize() > 0 && !upstream.isHostAccessible) {
-      pending.add(buffer, buffer.queues);
-    } else {
-      buffer.origin.takeBack(buffer);
-    }
-    if (scavenger.isShedding()) {
-      scavenger.settle();
-    }
-  }
-
   /// Waits for the queues of closed buffers, and gives back all that is not live.
   void close() {
-    Recorder.unregister(this);
+    upstream.recorder.close();
     scavenger.close();
     try {
       pending.awaitAll();
     } finally {
-      afterFree();
+      deallocator.afterFree();
     }
   }
 
@@ -183,7 +152,7 @@ public final class Pool {
   }
 
   private Layout guardedIf(Diagnostics diagnostics, Layout plain) {
-    return diagnostics.isDebugging() ? new GuardedLayout(this, plain) : plain;
+    return diagnostics.isDebugging() ? new GuardedLayout(deallocator, plain) : plain;
   }
 
   private ByteCount placed() {

@@ -252,13 +252,16 @@ public final class PoolAllocator implements Allocator {
   /// Charges a placed buffer. Unless this returns null, the caller withdraws it.
   @Nullable Shortage charge(
       PooledBuffer buffer, @Nullable String owner, List<BargingGuard> passed) {
-    Shortage shortage = quota.charge(buffer);
+    Shortage shortage = quota.charge(buffer.byteSize());
+    if (shortage == null && !quota.isRoot()) {
+      buffer.charge = quota;
+    }
     quota.requireOpen();
     if (shortage == null && owner != null) {
-      quota.attribute(buffer, owner);
+      buffer.charge = quota.attribute(buffer.byteSize(), owner);
     }
     if (shortage == null && !passed.isEmpty()) {
-      new BargingTicket(passed, buffer.byteSize()).endWith(buffer, quota);
+      buffer.charge = new BargingTicket(passed, buffer.byteSize()).attachTo(quota, buffer.charge);
     }
     return shortage;
   }
@@ -290,11 +293,11 @@ public final class PoolAllocator implements Allocator {
 
   /// Returns a count for each waiter whom a request without a deadline would pass.
   List<BargingGuard> waitersAhead() {
-    return isAwaited() ? pool.upstream.limit.line.passedUnder(constraints()) : List.of();
+    return isAwaited() ? pool.upstream.limit.waiters.passedUnder(constraints()) : List.of();
   }
 
   boolean isAwaited() {
-    return pool.upstream.limit.line.isAnyWaitingForMemory() || quota.isAwaited();
+    return pool.upstream.limit.waiters.isAnyWaitingForMemory() || quota.isAwaited();
   }
 
   private @Nullable Shortage admit(
@@ -365,7 +368,7 @@ public final class PoolAllocator implements Allocator {
       return shortage;
     } finally {
       if (!charged) {
-        pool.withdraw(buffer);
+        pool.deallocator.withdraw(buffer);
       }
     }
   }

@@ -2,6 +2,9 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
+import dev.cistern.pool.backing.Location;
+import dev.cistern.pool.backing.NestedBlock;
+import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.reclaim.Effort;
 import dev.cistern.spi.Block;
@@ -14,10 +17,14 @@ import org.jspecify.annotations.Nullable;
 public final class PoolResource implements MemoryResource {
   private static final String OWNER = "stacked pools";
 
-  /// A byte of a block of a resource.
-  public record Spot(MemoryResource resource, Block block, long offset) {}
+  private record Part(PooledBuffer buffer) implements NestedBlock {
+    @Override
+    public Location start() {
+      Upstream lower = buffer.deallocator().upstream;
+      Block block = buffer.poolBlock();
+      return new Location(lower.resource, block, buffer.position - lower.startOf(block));
+    }
 
-  private record Part(PooledBuffer buffer) implements Block {
     @Override
     public long byteSize() {
       return buffer.byteSize();
@@ -37,28 +44,14 @@ public final class PoolResource implements MemoryResource {
     below = pool.upstream.resource;
   }
 
-  /// Returns the block of the lowest pool's resource that a block lies in.
-  public static Block bottomOf(Block block) {
-    return block instanceof Part part ? bottomOf(part.buffer().poolBlock()) : block;
-  }
-
-  /// Tells whether a block is a buffer of a lower pool, and so starts at that buffer's position.
-  public static boolean isPart(Block block) {
-    return block instanceof Part;
-  }
-
-  /// Follows a spot down through any stacked pools, to the resource that really has it.
-  public static Spot bottomOf(MemoryResource resource, Block block, long offset) {
-    if (resource instanceof PoolResource stacked) {
-      if (!isPart(block)) {
-        return bottomOf(stacked.below, block, offset);
-      }
-      PooledBuffer buffer = stacked.bufferOf(block);
-      Block lower = buffer.poolBlock();
-      long start = buffer.position - stacked.pool.upstream.startOf(lower);
-      return bottomOf(stacked.below, lower, start + offset);
+  /// A buffer without an address shows its user the block at the bottom, so that may come too.
+  private Location bottomOf(Block block, long offset) {
+    if (block instanceof NestedBlock) {
+      return new Location(this, block, offset).bottom();
     }
-    return new Spot(resource, block, offset);
+    return below instanceof PoolResource stacked
+        ? stacked.bottomOf(block, offset)
+        : new Location(below, block, offset);
   }
 
   @Override
@@ -114,14 +107,14 @@ public final class PoolResource implements MemoryResource {
 
   @Override
   public long map(Block block, long offset, long byteSize) {
-    Spot at = bottomOf(this, block, offset);
-    return at.resource.map(at.block, at.offset, byteSize);
+    Location at = bottomOf(block, offset);
+    return at.resource().map(at.block(), at.offset(), byteSize);
   }
 
   @Override
   public void unmap(Block block, long offset, long byteSize) {
-    Spot at = bottomOf(this, block, offset);
-    at.resource.unmap(at.block, at.offset, byteSize);
+    Location at = bottomOf(block, offset);
+    at.resource().unmap(at.block(), at.offset(), byteSize);
   }
 
   @Override
@@ -132,8 +125,8 @@ public final class PoolResource implements MemoryResource {
   @Override
   public void fill(
       Block block, long offset, long byteSize, byte value, @Nullable DeviceQueue queue) {
-    Spot to = bottomOf(this, block, offset);
-    to.resource.fill(to.block, to.offset, byteSize, value, queue);
+    Location to = bottomOf(block, offset);
+    to.resource().fill(to.block(), to.offset(), byteSize, value, queue);
   }
 
   @Override
@@ -144,23 +137,23 @@ public final class PoolResource implements MemoryResource {
       long targetOffset,
       long byteSize,
       @Nullable DeviceQueue queue) {
-    Spot from = bottomOf(this, source, sourceOffset);
-    Spot to = bottomOf(this, target, targetOffset);
-    to.resource.copy(from.block, from.offset, to.block, to.offset, byteSize, queue);
+    Location from = bottomOf(source, sourceOffset);
+    Location to = bottomOf(target, targetOffset);
+    to.resource().copy(from.block(), from.offset(), to.block(), to.offset(), byteSize, queue);
   }
 
   @Override
   public void upload(
       MemorySegment source, Block target, long targetOffset, @Nullable DeviceQueue queue) {
-    Spot to = bottomOf(this, target, targetOffset);
-    to.resource.upload(source, to.block, to.offset, queue);
+    Location to = bottomOf(target, targetOffset);
+    to.resource().upload(source, to.block(), to.offset(), queue);
   }
 
   @Override
   public void download(
       Block source, long sourceOffset, MemorySegment target, @Nullable DeviceQueue queue) {
-    Spot from = bottomOf(this, source, sourceOffset);
-    from.resource.download(from.block, from.offset, target, queue);
+    Location from = bottomOf(source, sourceOffset);
+    from.resource().download(from.block(), from.offset(), target, queue);
   }
 
   @Override
@@ -169,7 +162,7 @@ public final class PoolResource implements MemoryResource {
   }
 
   private PooledBuffer bufferOf(Block block) {
-    if (block instanceof Part part && part.buffer().pool().equals(pool)) {
+    if (block instanceof Part part && part.buffer().deallocator().equals(pool.deallocator)) {
       return part.buffer();
     }
     throw new IllegalArgumentException("Not a block of " + this + ": " + block);

@@ -10,7 +10,6 @@ import dev.cistern.pool.buffer.Transfers;
 import dev.cistern.pool.limit.BargingGuard;
 import dev.cistern.pool.limit.BargingTicket;
 import dev.cistern.pool.limit.Charge;
-import dev.cistern.pool.limit.Quota;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.pool.reclaim.Errand;
 import dev.cistern.pool.reclaim.Evictor;
@@ -90,7 +89,7 @@ public final class TierAccess {
 
   /// Tells whether a buffer, open or not, has this address.
   public static boolean startsAt(MemoryBuffer buffer, long address) {
-    return ((PooledBuffer) buffer).pool().upstream.hasAddresses
+    return ((PooledBuffer) buffer).deallocator().upstream.hasAddresses
         && ((PooledBuffer) buffer).position == address;
   }
 
@@ -159,16 +158,16 @@ public final class TierAccess {
 
   /// Tells those who wait for room that something has become evictable.
   public void wake() {
-    allocator.pool.upstream.limit.line.wake();
+    allocator.pool.upstream.limit.waiters.wake();
     allocator.quota.wakeFirstWaiters();
   }
 
   /// Tells whether a buffer came from this allocator, or from a child or a view of it.
   public boolean isSourceOf(MemoryBuffer buffer) {
     PooledBuffer pooled = (PooledBuffer) buffer;
-    Pool pool = pooled.pool();
-    Quota quota = pooled.charge == null ? pool.root().quota : pooled.charge.quota();
-    return quota.isWithin(allocator.quota);
+    return pooled.charge == null
+        ? allocator.quota.isRoot() && pooled.deallocator().equals(allocator.pool.deallocator)
+        : pooled.charge.quota().isWithin(allocator.quota);
   }
 
   /// Closes a buffer of which this is the source, and returns a new one with the same memory, which
@@ -184,7 +183,7 @@ public final class TierAccess {
     if (successor.charge != null) {
       successor.charge.refundBelow(allocator.quota, successor.byteSize());
     }
-    allocator.quota.attribute(successor, owner);
+    successor.charge = allocator.quota.attribute(successor.byteSize(), owner);
     return allocator.pool.tracker.allocated(successor, 1).published();
   }
 }

@@ -2,15 +2,15 @@ package dev.cistern.pool.jfr;
 
 import dev.cistern.MemoryExhaustedException;
 import dev.cistern.internal.Figures;
-import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.WeakHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import jdk.jfr.FlightRecorder;
 import jdk.jfr.FlightRecorderListener;
+import org.jspecify.annotations.Nullable;
 
 /// Writes one pool's [Events].
 ///
@@ -22,7 +22,7 @@ public final class Recorder {
   private static final Events.Release RELEASES = new Events.Release();
   private static final AtomicLong LAST_POOL_ID = new AtomicLong();
   private static final AtomicLong LAST_SEQUENCE = new AtomicLong();
-  private static final Map<Pool, Boolean> OPEN_POOLS = new WeakHashMap<>();
+  private static final Map<Recorder, Boolean> OPEN_POOLS = new WeakHashMap<>();
 
   static {
     // Adding the periodic event outright would start the recorder in every program.
@@ -37,6 +37,7 @@ public final class Recorder {
 
   private final String name;
   private final long id;
+  private volatile @Nullable Supplier<Figures> figures;
 
   private Recorder(String name, long id) {
     this.name = name;
@@ -60,34 +61,37 @@ public final class Recorder {
     return FREES.isEnabled();
   }
 
-  public static void register(Pool pool) {
+  /// Has the pool's figures recorded now and then, until [#close()] or until it is collected.
+  public void open(Supplier<Figures> figures) {
+    this.figures = figures;
     synchronized (OPEN_POOLS) {
-      OPEN_POOLS.put(pool, true);
+      OPEN_POOLS.put(this, true);
     }
   }
 
-  public static void unregister(Pool pool) {
+  public void close() {
     synchronized (OPEN_POOLS) {
-      OPEN_POOLS.remove(pool);
+      OPEN_POOLS.remove(this);
     }
   }
 
   /// Returns the buffer's id, or 0 if nothing is recording.
-  public long allocated(PooledBuffer buffer, long byteAlignment, String owner) {
+  public long allocated(
+      long byteSize, long byteAlignment, long address, long queueId, String owner) {
     Events.Allocate event = new Events.Allocate();
     if (!event.isEnabled()) {
       return 0;
     }
     event.byteAlignment = byteAlignment;
-    event.address = buffer.hasAddress() ? buffer.position : 0;
-    return commit(event, buffer, owner);
+    event.address = address;
+    return commit(event, byteSize, queueId, owner);
   }
 
   /// To be called before the memory can be had again, which keeps the sequence true.
-  public void freed(PooledBuffer buffer, long bufferId, String owner) {
+  public void freed(long bufferId, long byteSize, long queueId, String owner) {
     Events.Free event = new Events.Free();
     event.buffer = bufferId;
-    commit(event, buffer, owner);
+    commit(event, byteSize, queueId, owner);
   }
 
   public void took(long byteSize, long heldBytes) {
@@ -123,11 +127,11 @@ public final class Recorder {
     return refusal;
   }
 
-  private long commit(Events.OfBuffer event, PooledBuffer buffer, String owner) {
+  private long commit(Events.OfBuffer event, long byteSize, long queueId, String owner) {
     event.sequence = LAST_SEQUENCE.incrementAndGet();
-    event.byteSize = buffer.byteSize();
+    event.byteSize = byteSize;
     event.owner = owner;
-    event.queue = buffer.queues == null ? 0 : buffer.queues.ownId;
+    event.queue = queueId;
     event.commitFor(name, id);
     return event.sequence;
   }
@@ -139,23 +143,23 @@ public final class Recorder {
       event.heldBytes = heldBytes;
       event.commitFor(name, id);
     } catch (OutOfMemoryError _) {
-      // The caller is halfway through its quotas.
+      // The caller is halfway through its accounting.
     }
   }
 
   private static void recordStatistics() {
-    List<Pool> pools;
+    List<Recorder> pools;
     synchronized (OPEN_POOLS) {
       pools = List.copyOf(OPEN_POOLS.keySet());
     }
-    for (Pool pool : pools) {
-      Figures figures = pool.figures(pool.root().quota);
+    for (Recorder pool : pools) {
+      Figures figures = Objects.requireNonNull(pool.figures).get();
       Events.Statistics event = new Events.Statistics();
       event.liveBytes = figures.liveBytes();
       event.heldBytes = figures.heldBytes();
       event.liveBuffers = figures.liveBuffers();
       event.limitBytes = figures.limitBytes();
-      event.commitFor(pool.upstream.recorder.name, pool.upstream.recorder.id);
+      event.commitFor(pool.name, pool.id);
     }
   }
 }

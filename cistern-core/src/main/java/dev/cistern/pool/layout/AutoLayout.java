@@ -7,8 +7,8 @@ import dev.cistern.pool.backing.BlockHeap;
 import dev.cistern.pool.backing.PagedHeap;
 import dev.cistern.pool.backing.RangeHeap;
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.VirtualMemory;
@@ -51,7 +51,8 @@ public final class AutoLayout implements Layout {
   private final AtomicInteger suspensions = new AtomicInteger();
   private final AtomicInteger unpaddedRequests = new AtomicInteger();
 
-  AutoLayout(Pool pool, Upstream upstream) {
+  AutoLayout(Deallocator deallocator) {
+    Upstream upstream = deallocator.upstream;
     defaultAlignment = upstream.defaultAlignment;
     long ceilingBytes = upstream.ceilingBytes();
     int slabBytes = pageBytesUnder(ceilingBytes);
@@ -61,7 +62,7 @@ public final class AutoLayout implements Layout {
         paging.isPresent()
             ? new PagedHeap(upstream, paging.get(), slabBytes)
             : new BlockHeap(upstream, Ranges.exact(defaultAlignment));
-    exact = new ExactLayout(pool, heap);
+    exact = new ExactLayout(deallocator, heap);
     central = new CentralFreeList(heap, slabBytes, defaultAlignment, paging.isPresent());
     boolean caches =
         defaultAlignment <= SizeClasses.LARGEST_BYTES
@@ -70,7 +71,7 @@ public final class AutoLayout implements Layout {
 
     stripes = new Stripe[Math.min(MAX_STRIPES, 2 * Runtime.getRuntime().availableProcessors())];
     for (int index = 0; index < stripes.length; index++) {
-      stripes[index] = new Stripe(pool, central, caches ? (int) defaultAlignment : 1);
+      stripes[index] = new Stripe(deallocator, central, caches ? (int) defaultAlignment : 1);
     }
     for (int slot = 0; slot < SLOTS; slot++) {
       slots[slot] = stripes[slot % stripes.length];

@@ -1,9 +1,9 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.Origin;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.Block;
@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /// Gives each buffer a block of its own, and keeps nothing.
 public final class DedicatedLayout implements Layout {
-  private final Pool pool;
+  private final Deallocator deallocator;
   private final AtomicLong placedBytes = new AtomicLong();
   private final AtomicLong placedBuffers = new AtomicLong();
 
@@ -25,8 +25,8 @@ public final class DedicatedLayout implements Layout {
     }
 
     @Override
-    public Pool pool() {
-      return pool;
+    public Deallocator deallocator() {
+      return deallocator;
     }
 
     @Override
@@ -48,12 +48,12 @@ public final class DedicatedLayout implements Layout {
     public void takeBack(PooledBuffer buffer) {
       placedBytes.addAndGet(-buffer.byteSize());
       placedBuffers.decrementAndGet();
-      pool.upstream.free(grant);
+      deallocator.upstream.free(grant);
     }
   }
 
-  public DedicatedLayout(Pool pool) {
-    this.pool = pool;
+  public DedicatedLayout(Deallocator deallocator) {
+    this.deallocator = deallocator;
   }
 
   @Override
@@ -67,24 +67,26 @@ public final class DedicatedLayout implements Layout {
     long blockBytes = roundedBytes(buffer.byteSize(), byteAlignment);
     Shortage shortage;
     do {
-      shortage = pool.upstream.allocate(blockBytes, byteAlignment, got -> place(buffer, got));
+      shortage =
+          deallocator.upstream.allocate(blockBytes, byteAlignment, got -> place(buffer, got));
     } while (shortage != null && makeRoom.test(shortage.missingBytes()));
     return shortage;
   }
 
   @Override
   public long roundedBytes(long byteSize, long byteAlignment) {
-    return pool.upstream.blockRules.toMultiple(byteSize);
+    return deallocator.upstream.blockRules.toMultiple(byteSize);
   }
 
   @Override
   public long minHeldBytes(long roundedBytes, long byteAlignment) {
-    return pool.upstream.footprintBytes(roundedBytes, byteAlignment);
+    return deallocator.upstream.footprintBytes(roundedBytes, byteAlignment);
   }
 
   @Override
   public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
-    return pool.upstream.blockRules.against(largestBytes, roundedBytes, pool.upstream.resource);
+    return deallocator.upstream.blockRules.against(
+        largestBytes, roundedBytes, deallocator.upstream.resource);
   }
 
   @Override
@@ -111,7 +113,7 @@ public final class DedicatedLayout implements Layout {
   public void tick() {}
 
   private void place(PooledBuffer buffer, Upstream.Grant grant) {
-    buffer.placeAt(new OwnBlock(grant), pool.upstream.startOf(grant.block()), 0);
+    buffer.placeAt(new OwnBlock(grant), deallocator.upstream.startOf(grant.block()), 0);
     placedBytes.addAndGet(buffer.byteSize());
     placedBuffers.incrementAndGet();
   }

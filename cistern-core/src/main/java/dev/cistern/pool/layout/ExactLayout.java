@@ -2,9 +2,9 @@ package dev.cistern.pool.layout;
 
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.backing.RangeHeap;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.Origin;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.Block;
@@ -13,13 +13,13 @@ import org.jspecify.annotations.Nullable;
 
 /// Cuts each buffer from a heap, and gives it straight back. A buffer's token is its token.
 final class ExactLayout extends Origin implements Layout {
-  private final Pool pool;
+  private final Deallocator deallocator;
   private final RangeHeap heap;
   private long placedBytes;
   private long placedBuffers;
 
-  ExactLayout(Pool pool, RangeHeap heap) {
-    this.pool = pool;
+  ExactLayout(Deallocator deallocator, RangeHeap heap) {
+    this.deallocator = deallocator;
     this.heap = heap;
   }
 
@@ -113,8 +113,8 @@ final class ExactLayout extends Origin implements Layout {
   }
 
   @Override
-  public Pool pool() {
-    return pool;
+  public Deallocator deallocator() {
+    return deallocator;
   }
 
   @Override
@@ -129,7 +129,8 @@ final class ExactLayout extends Origin implements Layout {
 
   @Override
   public @Nullable Shortage ruleAgainst(long largestBytes, long roundedBytes) {
-    return pool.upstream.blockRules.against(largestBytes, roundedBytes, pool.upstream.resource);
+    return deallocator.upstream.blockRules.against(
+        largestBytes, roundedBytes, deallocator.upstream.resource);
   }
 
   @Override

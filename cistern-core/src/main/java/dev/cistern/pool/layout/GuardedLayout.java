@@ -3,11 +3,10 @@ package dev.cistern.pool.layout;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Faults;
 import dev.cistern.pool.backing.Hole;
+import dev.cistern.pool.buffer.Deallocator;
+import dev.cistern.pool.buffer.EmptyBuffers;
 import dev.cistern.pool.buffer.Origin;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.diagnostics.AllocationTracker;
-import dev.cistern.pool.diagnostics.Sample;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.Block;
@@ -25,7 +24,7 @@ public final class GuardedLayout implements Layout {
   /// This reads as NaN in every floating-point type, and so spreads through a computation.
   private static final byte POISON = (byte) 0xFF;
 
-  private final Pool pool;
+  private final Deallocator deallocator;
   private final Layout inner;
   private final AtomicLong addedBytes = new AtomicLong();
 
@@ -38,8 +37,8 @@ public final class GuardedLayout implements Layout {
     }
 
     @Override
-    public Pool pool() {
-      return pool;
+    public Deallocator deallocator() {
+      return deallocator;
     }
 
     @Override
@@ -93,7 +92,7 @@ public final class GuardedLayout implements Layout {
           throw violation;
         }
       } finally {
-        pool.afterFree();
+        deallocator.afterFree();
       }
     }
 
@@ -112,23 +111,23 @@ public final class GuardedLayout implements Layout {
     private @Nullable IllegalStateException violationAt(PooledBuffer buffer, long offset) {
       byte[] guard = new byte[GUARD_BYTES];
       Block block = whole.poolBlock();
-      long start = buffer.position + offset - pool.upstream.startOf(block);
-      pool.upstream.resource.download(block, start, MemorySegment.ofArray(guard), null);
+      long start = buffer.position + offset - deallocator.upstream.startOf(block);
+      deallocator.upstream.resource.download(block, start, MemorySegment.ofArray(guard), null);
       for (int index = 0; index < GUARD_BYTES; index++) {
         if (guard[index] != GUARD) {
-          Sample sample = AllocationTracker.sampleOf(buffer);
+
           return new IllegalStateException(
               "Something wrote at offset %d of a buffer of %d bytes, owned by %s. The buffer is freed."
-                  .formatted(offset + index, buffer.byteSize(), pool.tracker.labelOf(buffer)),
-              sample == null ? null : sample.asThrowable());
+                  .formatted(offset + index, buffer.byteSize(), deallocator.labelOf(buffer)),
+              buffer.charge == null ? null : buffer.charge.allocationSite());
         }
       }
       return null;
     }
   }
 
-  public GuardedLayout(Pool pool, Layout inner) {
-    this.pool = pool;
+  public GuardedLayout(Deallocator deallocator, Layout inner) {
+    this.deallocator = deallocator;
     this.inner = inner;
   }
 
@@ -179,6 +178,11 @@ public final class GuardedLayout implements Layout {
   }
 
   @Override
+  public boolean isHeldByNativeCode() {
+    return inner.isHeldByNativeCode();
+  }
+
+  @Override
   public long pageBytes() {
     return inner.pageBytes();
   }
@@ -209,7 +213,9 @@ public final class GuardedLayout implements Layout {
   }
 
   private Guards guardsFor(PooledBuffer buffer, long byteAlignment) {
-    return new Guards(new PooledBuffer(withGuards(buffer.byteSize(), byteAlignment), pool.empties));
+    return new Guards(
+        new PooledBuffer(
+            withGuards(buffer.byteSize(), byteAlignment), new EmptyBuffers(deallocator)));
   }
 
   private static long withGuards(long byteSize, long byteAlignment) {
@@ -233,7 +239,7 @@ public final class GuardedLayout implements Layout {
 
   private void fill(PooledBuffer whole, long position, long byteSize, byte value) {
     Block block = whole.poolBlock();
-    pool.upstream.resource.fill(
-        block, position - pool.upstream.startOf(block), byteSize, value, null);
+    deallocator.upstream.resource.fill(
+        block, position - deallocator.upstream.startOf(block), byteSize, value, null);
   }
 }

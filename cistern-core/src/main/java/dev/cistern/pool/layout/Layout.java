@@ -44,6 +44,11 @@ public interface Layout {
 
   long pageBytes();
 
+  /// Tells whether native code may still return blocks, which it does without telling anyone.
+  default boolean isHeldByNativeCode() {
+    return false;
+  }
+
   /// Empties the caches, and keeps them empty until as many calls of [#resumeCaches()].
   default void suspendCaches() {}
 

@@ -7,25 +7,28 @@ import dev.cistern.placement.SlabGeometry;
 import dev.cistern.pool.backing.BlockHeap;
 import dev.cistern.pool.backing.BlockRules;
 import dev.cistern.pool.backing.Upstream;
-import dev.cistern.pool.engine.Pool;
-import java.util.function.Function;
+import dev.cistern.pool.buffer.Deallocator;
+import java.util.function.BiFunction;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /// What a `Strategy` stands for: a way to make a pool's layout, and the rules for its blocks.
 public final class LayoutFactory {
   public static final LayoutFactory AUTO =
-      new LayoutFactory(pool -> new AutoLayout(pool, pool.upstream), BlockRules.NONE, null);
+      new LayoutFactory((deallocator, _) -> new AutoLayout(deallocator), BlockRules.NONE, null);
   public static final LayoutFactory PASS_THROUGH =
-      new LayoutFactory(DedicatedLayout::new, BlockRules.NONE, null);
+      new LayoutFactory(
+          (deallocator, _) -> new DedicatedLayout(deallocator), BlockRules.NONE, null);
   public static final LayoutFactory BUDDY = inBlocks(Buddies::new, BlockRules.NONE);
 
   public final BlockRules blockRules;
-  private final Function<Pool, Layout> layouts;
+  private final BiFunction<Deallocator, @Nullable SlabState, Layout> layouts;
   private final @Nullable SlabGeometry shape;
 
   private LayoutFactory(
-      Function<Pool, Layout> layouts, BlockRules blockRules, @Nullable SlabGeometry shape) {
+      BiFunction<Deallocator, @Nullable SlabState, Layout> layouts,
+      BlockRules blockRules,
+      @Nullable SlabGeometry shape) {
     this.layouts = layouts;
     this.blockRules = blockRules;
     this.shape = shape;
@@ -37,14 +40,17 @@ public final class LayoutFactory {
 
   public static LayoutFactory slabs(SlabGeometry shape) {
     return new LayoutFactory(
-        pool -> new SlabLayout(pool, fitted(shape, pool.upstream)), BlockRules.NONE, shape);
+        (deallocator, state) ->
+            new SlabLayout(deallocator, fitted(shape, deallocator.upstream), state),
+        BlockRules.NONE,
+        shape);
   }
 
-  public Layout layoutFor(Pool pool) {
-    return layouts.apply(pool);
+  public Layout layoutFor(Deallocator deallocator, @Nullable SlabState sharedState) {
+    return layouts.apply(deallocator, sharedState);
   }
 
-  /// Returns the shape of the superblocks on a backend, if this scheme has any.
+  /// Returns the shape of the superblocks on a backend, if this strategy has any.
   public @Nullable SlabGeometry shapeOn(Upstream upstream) {
     return shape == null ? null : fitted(shape, upstream);
   }
@@ -55,10 +61,11 @@ public final class LayoutFactory {
 
   private static LayoutFactory inBlocks(LongFunction<Placement> placements, BlockRules rules) {
     return new LayoutFactory(
-        pool ->
+        (deallocator, _) ->
             new ExactLayout(
-                pool,
-                new BlockHeap(pool.upstream, placements.apply(pool.upstream.defaultAlignment))),
+                deallocator,
+                new BlockHeap(
+                    deallocator.upstream, placements.apply(deallocator.upstream.defaultAlignment))),
         rules,
         null);
   }

@@ -5,9 +5,9 @@ import dev.cistern.placement.SlabGeometry;
 import dev.cistern.placement.Superblocks;
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.Origin;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.Alarm;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Rule;
@@ -33,7 +33,8 @@ public final class SlabLayout extends Origin implements Layout {
 
   private static final int SLOTS = 256;
 
-  private final Pool pool;
+  private final Deallocator deallocator;
+  private final @Nullable SlabState sharedState;
   private final Upstream upstream;
   private final SlabGeometry shape;
   private final Superblocks superblocks;
@@ -51,17 +52,18 @@ public final class SlabLayout extends Origin implements Layout {
   private final byte[] idleTicks;
   private final AtomicInteger openCount = new AtomicInteger();
 
-  SlabLayout(Pool pool, SlabGeometry shape) {
-    this.pool = pool;
+  SlabLayout(Deallocator deallocator, SlabGeometry shape, @Nullable SlabState sharedState) {
+    this.deallocator = deallocator;
+    this.sharedState = sharedState;
     this.shape = shape;
-    upstream = pool.upstream;
+    upstream = deallocator.upstream;
     superblocks =
-        pool.slabState == null
+        sharedState == null
             ? new Superblocks(shape, LANES, this::openable)
             : Superblocks.shared(
                 shape,
                 LANES,
-                pool.slabState.segment,
+                sharedState.segment,
                 upstream.startOf(upstream.preallocated().getFirst().block()));
     superblockAlignment = superblockAlignment(upstream, shape);
     starts = new long[shape.superblocks()];
@@ -153,8 +155,13 @@ public final class SlabLayout extends Origin implements Layout {
   }
 
   @Override
-  public Pool pool() {
-    return pool;
+  public boolean isHeldByNativeCode() {
+    return sharedState != null && sharedState.isHeld();
+  }
+
+  @Override
+  public Deallocator deallocator() {
+    return deallocator;
   }
 
   @Override
@@ -212,7 +219,7 @@ public final class SlabLayout extends Origin implements Layout {
   public boolean release(long wantedBytes) {
     long releasedBytes = 0;
     while (releasedBytes < wantedBytes && !upstream.isPreallocated()) {
-      int superblock = pool.slabState == null ? superblocks.closeAnEmptyOne() : closeByHeaders();
+      int superblock = sharedState == null ? superblocks.closeAnEmptyOne() : closeByHeaders();
       if (superblock < 0) {
         break;
       }
@@ -315,9 +322,9 @@ public final class SlabLayout extends Origin implements Layout {
         upstream.free(grant);
       }
     } finally {
-      if (pool.slabState != null && open.isEmpty()) {
+      if (sharedState != null && open.isEmpty()) {
         superblocks.detachState();
-        pool.slabState.free();
+        sharedState.free();
       }
     }
   }

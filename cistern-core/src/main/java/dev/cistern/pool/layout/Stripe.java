@@ -4,8 +4,8 @@ import dev.cistern.internal.Bytes;
 import dev.cistern.placement.SizeClasses;
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.backing.RangeHeap;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.spi.Block;
@@ -41,7 +41,7 @@ public final class Stripe extends SpinLocked {
 
   private static final int EVICTIONS_PER_TURN = 16;
 
-  private final Pool pool;
+  private final Deallocator deallocator;
   private final CentralFreeList central;
   private final int roundingMask;
 
@@ -69,8 +69,8 @@ public final class Stripe extends SpinLocked {
   private int nextInTurn;
 
   /// Sizes are rounded up to `granuleBytes` before their class is found.
-  Stripe(Pool pool, CentralFreeList central, int granuleBytes) {
-    this.pool = pool;
+  Stripe(Deallocator deallocator, CentralFreeList central, int granuleBytes) {
+    this.deallocator = deallocator;
     this.central = central;
     roundingMask = granuleBytes - 1;
   }
@@ -124,7 +124,7 @@ public final class Stripe extends SpinLocked {
     return fetched > 0;
   }
 
-  /// Closes and frees a buffer, unless it has been shared or closed meanwhile.
+  @Override
   public boolean closeSole(PooledBuffer buffer) {
     lock(OTHER_USE);
     try {
@@ -137,13 +137,13 @@ public final class Stripe extends SpinLocked {
     }
     buffer.refund();
     if (Recorder.recordsFrees()) {
-      pool.tracker.freed(buffer);
+      deallocator.reportFree(buffer);
     }
-    pool.afterFree();
+    deallocator.afterFree();
     return true;
   }
 
-  /// Adds a reference to a buffer, unless it has been shared or closed meanwhile.
+  @Override
   public boolean shareSole(PooledBuffer buffer) {
     lock(OTHER_USE);
     try {
@@ -233,8 +233,8 @@ public final class Stripe extends SpinLocked {
   }
 
   @Override
-  public Pool pool() {
-    return pool;
+  public Deallocator deallocator() {
+    return deallocator;
   }
 
   ByteCount placed() {

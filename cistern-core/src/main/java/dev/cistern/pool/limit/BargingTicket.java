@@ -1,7 +1,6 @@
 package dev.cistern.pool.limit;
 
 import dev.cistern.MemoryExhaustedException.Reason;
-import dev.cistern.pool.buffer.PooledBuffer;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +13,7 @@ public final class BargingTicket {
   public BargingTicket(List<BargingGuard> passed, long byteSize) {
     this.passed = passed;
     this.byteSize = byteSize;
-    passed.forEach(latecomers -> latecomers.enter(byteSize));
+    passed.forEach(guard -> guard.enter(byteSize));
   }
 
   /// Returns the shortage if one of those waiters lets no more requests past.
@@ -28,16 +27,16 @@ public final class BargingTicket {
         new Rule(asker, Long.MAX_VALUE, violation, remedy, Reason.EARLIER_REQUEST), 0);
   }
 
-  /// Has this end when a charged buffer is freed.
-  public void endWith(PooledBuffer buffer, Quota quota) {
-    buffer.charge = new Counted(this, quota, buffer.charge);
+  /// Returns a charge that also ends this ticket when it is refunded.
+  public Charge attachTo(Quota quota, @Nullable Charge charge) {
+    return new Counted(this, quota, charge);
   }
 
   public void end() {
-    passed.forEach(latecomers -> latecomers.leave(byteSize));
+    passed.forEach(guard -> guard.leave(byteSize));
   }
 
-  private record Counted(BargingTicket overtaking, Quota quota, @Nullable Charge charge)
+  private record Counted(BargingTicket ticket, Quota quota, @Nullable Charge charge)
       implements Charge {
     @Override
     public @Nullable String owner() {
@@ -46,7 +45,7 @@ public final class BargingTicket {
 
     @Override
     public void refundBelow(@Nullable Quota keeper, long byteSize) {
-      overtaking.end();
+      ticket.end();
       if (charge != null) {
         charge.refundBelow(keeper, byteSize);
       }

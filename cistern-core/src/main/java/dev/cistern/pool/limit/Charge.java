@@ -11,6 +11,16 @@ public interface Charge {
     return null;
   }
 
+  /// Tells whether the buffer was sampled or recorded when it was allocated.
+  default boolean isTracked() {
+    return false;
+  }
+
+  /// Returns the stack that allocated the buffer, if it was sampled.
+  default @Nullable Throwable allocationSite() {
+    return null;
+  }
+
   /// Takes one buffer off every count but those of `keeper` and the quotas above it.
   void refundBelow(@Nullable Quota keeper, long byteSize);
 }

@@ -35,10 +35,10 @@ public final class LimitNode implements Constraint {
   public final @Nullable LimitNode parent;
 
   /// Only on the level above a root budget, whose limit is what an outside parent has granted.
-  public final @Nullable ParentGrant credit;
+  public final @Nullable ParentGrant grant;
 
-  /// One line for the whole tree, because memory freed in one pool can serve a waiter in another.
-  public final WaitQueue line;
+  /// One queue for the whole tree, because memory freed in one pool can serve a waiter in another.
+  public final WaitQueue waiters;
 
   /// One lock for the whole tree, so that a charge is seen at every level or at none.
   private final Object lock;
@@ -52,17 +52,17 @@ public final class LimitNode implements Constraint {
     this(name, limitBytes, parent, null);
   }
 
-  LimitNode(String name, ParentGrant credit) {
-    this(name, 0, null, credit);
+  LimitNode(String name, ParentGrant grant) {
+    this(name, 0, null, grant);
   }
 
   private LimitNode(
-      String name, long limitBytes, @Nullable LimitNode parent, @Nullable ParentGrant credit) {
-    this.credit = credit;
+      String name, long limitBytes, @Nullable LimitNode parent, @Nullable ParentGrant grant) {
+    this.grant = grant;
     this.name = name;
     this.limitBytes = limitBytes;
     this.parent = parent;
-    line = parent == null ? new WaitQueue() : parent.line;
+    waiters = parent == null ? new WaitQueue() : parent.waiters;
     lock = parent == null ? new Object() : parent.lock;
   }
 
@@ -84,7 +84,7 @@ public final class LimitNode implements Constraint {
     synchronized (lock) {
       this.limitBytes = limitBytes;
     }
-    line.wake();
+    waiters.wake();
     if (usedBytes > limitBytes) {
       Cleanup.forEach(tenants(), Tenant::shed);
     }
@@ -95,7 +95,7 @@ public final class LimitNode implements Constraint {
       long raisedBytes = limitBytes + bytes;
       limitBytes = raisedBytes;
     }
-    line.wake();
+    waiters.wake();
   }
 
   /// Lowers the limit by up to `wantedBytes`, but not below the units of `unitBytes` that are used.
@@ -174,8 +174,8 @@ public final class LimitNode implements Constraint {
     while (top.parent != null) {
       top = top.parent;
     }
-    if (top.credit != null) {
-      top.credit.noteRefund();
+    if (top.grant != null) {
+      top.grant.noteRefund();
     }
   }
 
@@ -185,7 +185,7 @@ public final class LimitNode implements Constraint {
     Shortage worst = null;
     for (LimitNode level = this; level != null; level = level.parent) {
       long roomBytes = level.limitBytes - level.usedBytes;
-      if (bytes > roomBytes && (worst == null || level.credit == null)) {
+      if (bytes > roomBytes && (worst == null || level.grant == null)) {
         long missingBytes = level.missingFor(bytes);
         if (worst == null || missingBytes > worst.missingBytes()) {
           worst = new Shortage(level, missingBytes);
@@ -205,7 +205,7 @@ public final class LimitNode implements Constraint {
 
   /// Returns the level, from here up, with the lowest limit. What is granted can grow, and is none.
   public LimitNode tightest() {
-    LimitNode above = parent == null || parent.credit != null ? this : parent.tightest();
+    LimitNode above = parent == null || parent.grant != null ? this : parent.tightest();
     return above.limitBytes < limitBytes ? above : this;
   }
 

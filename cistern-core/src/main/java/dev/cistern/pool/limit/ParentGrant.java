@@ -142,8 +142,8 @@ public final class ParentGrant {
       return null;
     }
     return switch (shortage.in()) {
-      case LimitNode level when level.credit != null ->
-          new Need(level.credit, shortage.missingBytes());
+      case LimitNode level when level.grant != null ->
+          new Need(level.grant, shortage.missingBytes());
       case Upstream upper when upper.resource instanceof PoolResource stacked ->
           needBelow(stacked.pool, shortage.missingBytes());
       default -> null;

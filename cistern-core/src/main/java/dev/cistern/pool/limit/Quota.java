@@ -2,7 +2,6 @@ package dev.cistern.pool.limit;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Fields;
-import dev.cistern.pool.buffer.PooledBuffer;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.HashMap;
@@ -142,26 +141,24 @@ public final class Quota implements Constraint, Charge {
     return byteSize > countableBytes - (packed & BYTE_MASK);
   }
 
-  /// Counts a placed buffer against every quota from here up, or against none.
-  public @Nullable Shortage charge(PooledBuffer buffer) {
+  /// Counts one buffer against every quota from here up, or against none.
+  public @Nullable Shortage charge(long byteSize) {
     for (Quota level = this; level.parent != null; level = level.parent) {
-      Shortage shortage = level.add(buffer.byteSize());
+      Shortage shortage = level.add(byteSize);
       if (shortage != null) {
-        refundBelow(level, buffer.byteSize());
+        refundBelow(level, byteSize);
         return shortage;
       }
-    }
-    if (parent != null) {
-      buffer.charge = this;
     }
     return null;
   }
 
   /// Also counts a charged buffer under an owner's name, which is forgotten with its last buffer.
-  public void attribute(PooledBuffer buffer, String owner) {
+  /// Returns the buffer's new charge.
+  public Charge attribute(long byteSize, String owner) {
     Charge charge = new Owned(this, owner);
-    owners.merge(owner, new ByteCount(buffer.byteSize(), 1), ByteCount::plus);
-    buffer.charge = charge;
+    owners.merge(owner, new ByteCount(byteSize, 1), ByteCount::plus);
+    return charge;
   }
 
   private record Owned(Quota quota, String owner) implements Charge {
@@ -185,12 +182,16 @@ public final class Quota implements Constraint, Charge {
         seen & BYTE_MASK, Math.max(0, (seen >>> BYTE_BITS) + carriedBuffers.get()));
   }
 
-  /// Returns the name under which the root's [#holders] lists a buffer of this quota.
-  public String labelOf(@Nullable String owner) {
+  /// For the root: returns the name under which [#holders] lists a buffer with this charge.
+  public String labelOf(@Nullable Charge charge) {
+    return charge == null ? name : charge.quota().pathOf(charge.owner());
+  }
+
+  private String pathOf(@Nullable String owner) {
     if (parent == null) {
       return owner == null ? name : owner;
     }
-    return parent.labelOf(owner == null ? name : name + "/" + owner);
+    return parent.pathOf(owner == null ? name : name + "/" + owner);
   }
 
   /// Divides this quota's `live` among those who hold it: `owner`, `child`, `child/owner`, and this

@@ -3,6 +3,7 @@ package dev.cistern.pool.reclaim;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PendingFrees;
 import dev.cistern.pool.buffer.PooledBuffer;
+import dev.cistern.pool.layout.DedicatedLayout;
 import dev.cistern.pool.layout.Layout;
 import dev.cistern.pool.limit.Shortage;
 import java.util.function.Supplier;
@@ -42,8 +43,10 @@ public final class Placer {
     if (byteSize > Upstream.LARGEST_REQUEST_BYTES - byteAlignment) {
       return upstream.beyondAddresses(byteSize);
     }
+    boolean mayShare = !(in instanceof DedicatedLayout);
     if (mayTakeHeld()
-        && (pending.reuse(buffer, byteAlignment, in) || in.takeHeld(buffer, byteAlignment))) {
+        && ((mayShare && pending.reuse(buffer, byteAlignment))
+            || in.takeHeld(buffer, byteAlignment))) {
       return null;
     }
     long roundedBytes = in.roundedBytes(byteSize, byteAlignment);
@@ -61,7 +64,8 @@ public final class Placer {
     pending.collect();
     if (!pending.isEmpty()
         && mayTakeHeld()
-        && (in.takeHeld(buffer, byteAlignment) || pending.carve(buffer, byteAlignment, in))) {
+        && (in.takeHeld(buffer, byteAlignment)
+            || (mayShare && pending.carve(buffer, byteAlignment)))) {
       return null;
     }
     // Frees that come later are not waited for: a busy queue could keep the caller here for ever.

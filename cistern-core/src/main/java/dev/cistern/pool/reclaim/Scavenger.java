@@ -2,6 +2,7 @@ package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Faults;
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PendingFrees;
 import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.layout.Layout;
@@ -12,7 +13,7 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /// Gives a pool's unused memory back: on request, when it is idle, for a sibling under the same
 /// budget, and at once while the pool is *shedding*, which it is when closed or overdrawn.
-public final class Scavenger implements LimitNode.Tenant {
+public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
   /// An idle time that means "only on request".
   public static final long NEVER = Long.MAX_VALUE;
 
@@ -29,22 +30,22 @@ public final class Scavenger implements LimitNode.Tenant {
   public final ReentrantLock growth = new ReentrantLock();
 
   private final Pool pool;
+  private final Deallocator deallocator;
   private final Upstream upstream;
   private final Layout layout;
   private final PendingFrees pending;
   private final Alarm clock = new Alarm(this::tick);
   private final long tickNanos;
 
-  private volatile boolean shedding;
   private volatile boolean closed;
   private long retryNanos = SHORTEST_TICK_NANOS;
 
-  public Scavenger(
-      Pool pool, Upstream upstream, Layout layout, PendingFrees pending, long idleNanos) {
+  public Scavenger(Pool pool, Deallocator deallocator, Layout layout, long idleNanos) {
     this.pool = pool;
-    this.upstream = upstream;
+    this.deallocator = deallocator;
+    upstream = deallocator.upstream;
     this.layout = layout;
-    this.pending = pending;
+    pending = deallocator.pending;
     tickNanos = idleNanos == NEVER ? NEVER : Math.max(SHORTEST_TICK_NANOS, idleNanos / Alarm.TICKS);
   }
 
@@ -54,7 +55,7 @@ public final class Scavenger implements LimitNode.Tenant {
   }
 
   public boolean isShedding() {
-    return shedding;
+    return deallocator.isShedding();
   }
 
   /// Sees that there will be a tick, if the pool has an idle time and holds anything.
@@ -64,7 +65,7 @@ public final class Scavenger implements LimitNode.Tenant {
     }
   }
 
-  /// Gives back unused memory until `wantedBytes` have gone, and returns how much did.
+  @Override
   public long trim(long wantedBytes) {
     long before = upstream.returnedBytes();
     pending.collect();
@@ -75,7 +76,7 @@ public final class Scavenger implements LimitNode.Tenant {
     } finally {
       growth.unlock();
     }
-    upstream.limit.line.wake();
+    upstream.limit.waiters.wake();
     return upstream.returnedBytes() - before;
   }
 
@@ -112,7 +113,7 @@ public final class Scavenger implements LimitNode.Tenant {
     startShedding();
   }
 
-  /// While shedding, gives back all that is unused, and stops shedding if the cause is gone.
+  @Override
   public void settle() {
     boolean done = false;
     try {
@@ -123,8 +124,8 @@ public final class Scavenger implements LimitNode.Tenant {
       } finally {
         growth.unlock();
       }
-      // Native code that returns a block tells nobody.
-      done = pending.isEmpty() && (pool.slabState == null || !pool.slabState.isHeld());
+
+      done = pending.isEmpty() && !layout.isHeldByNativeCode();
     } finally {
       if (closed && (!done || upstream.hasFailedFrees())) {
         clock.schedule(nextRetryNanos());
@@ -133,10 +134,10 @@ public final class Scavenger implements LimitNode.Tenant {
   }
 
   private void settleLocked() {
-    if (shedding) {
+    if (isShedding()) {
       releaseUnused(Long.MAX_VALUE);
       if (!closed && upstream.limit.shortageFor(0) == null) {
-        shedding = false;
+        deallocator.setShedding(false);
         layout.resumeCaches();
       } else if (closed && upstream.heldBytes() == 0) {
         upstream.limit.leave();
@@ -147,8 +148,8 @@ public final class Scavenger implements LimitNode.Tenant {
   private void startShedding() {
     growth.lock();
     try {
-      if (!shedding) {
-        shedding = true;
+      if (!isShedding()) {
+        deallocator.setShedding(true);
         layout.suspendCaches();
       }
     } finally {

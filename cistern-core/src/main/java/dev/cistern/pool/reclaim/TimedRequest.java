@@ -48,7 +48,7 @@ public final class TimedRequest {
     long timeoutNanos = Math.max(0, TimeUnit.NANOSECONDS.convert(timeout));
     long startNanos = System.nanoTime();
     long totalBytes = whole.totalBytes();
-    WaitQueue line = allocator.pool.upstream.limit.line;
+    WaitQueue line = allocator.pool.upstream.limit.waiters;
     WaitQueue.Waiter waiter = line.arrive(constraints, latecomers);
     try {
       allocator.quota.waiters.add(Thread.currentThread());

@@ -2,8 +2,8 @@ package dev.cistern.pool.layout;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.spi.Block;
 import dev.cistern.testing.Threads;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -34,7 +34,7 @@ final class SpinLockedTest {
 
   private static final class BareLock extends SpinLocked {
     @Override
-    public Pool pool() {
+    public Deallocator deallocator() {
       throw new UnsupportedOperationException();
     }
 

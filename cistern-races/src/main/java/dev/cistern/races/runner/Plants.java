@@ -191,7 +191,7 @@ final class Plants {
                 new Edit(
                     "PooledBuffer buffer = pool.layout.takeQuickly(byteSize);",
                     "quota.requireOpen(); PooledBuffer buffer = pool.layout.takeQuickly(byteSize);"),
-                new Edit("quota.charge(buffer); quota.requireOpen();", "quota.charge(buffer);")),
+                new Edit("buffer.charge = quota; } quota.requireOpen();", "buffer.charge = quota; }")),
             List.of(AChildsCloseRefusesOrReportsAnAllocation.class)));
   }
 }
