@@ -7,6 +7,7 @@ import dev.cistern.internal.Cleanup;
 import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.disk.DiskRecord;
 import dev.cistern.spill.disk.FileSpace;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -26,25 +27,22 @@ final class Catalog {
   final List<Tier> tiers;
   final StepCounters meter = new StepCounters();
   final EntryWaitQueue turns = new EntryWaitQueue(this);
-  final FileSpace fileSpace;
+  final DiskSpace diskSpace;
 
   final SequencedSet<Entry> entries = new LinkedHashSet<>();
 
-  /// The entries that are on disk and in memory too, and that nobody is moving.
-  private final SequencedSet<Entry> diskSpares = new LinkedHashSet<>();
-
-  long liveBytes;
   long hits;
   long misses;
   private long lastNumber;
   private long clock;
   private int atWork;
+  private int zeroingThreads;
   private int sleepers;
   private volatile boolean closed;
 
   Catalog(String name, List<Allocator> allocators, FileSpace fileSpace) {
     this.name = name;
-    this.fileSpace = fileSpace;
+    diskSpace = new DiskSpace(fileSpace, this::forgetOnDisk);
     tiers =
         IntStream.range(0, allocators.size())
             .mapToObj(index -> new Tier(this, index, allocators.get(index)))
@@ -69,7 +67,7 @@ final class Catalog {
     requireOpen();
     Entry entry = new Entry(++lastNumber, request, tiers.size());
     entries.add(entry);
-    liveBytes += entry.byteSize;
+    diskSpace.add(entry);
     entry.isBlank = isBlank;
     touch(entry);
     begin(entry, Entry.Work.MOVING);
@@ -299,7 +297,7 @@ final class Catalog {
         forget(copies);
         forgetOnDisk(entry);
         entries.remove(entry);
-        liveBytes -= entry.byteSize;
+        diskSpace.remove(entry);
         if (entry.isGivenOut) {
           meter.record(Step.FREE, entry.byteSize, startNanos);
         }
@@ -352,32 +350,63 @@ final class Catalog {
     }
   }
 
-  /// Returns room in the spill file, giving up records of entries that are in memory if need be.
-  synchronized long @Nullable [] takeFileSpace(long byteSize) {
-    List<Entry> spares = new ArrayList<>();
-    long roomBytes = fileSpace.freeBytes();
-    for (Entry spare : diskSpares) {
-      if (roomBytes >= byteSize) {
-        break;
-      }
-      spares.add(spare);
-      roomBytes += spare.byteSize;
-    }
-    if (roomBytes < byteSize) {
-      return null;
-    }
-    spares.forEach(this::forgetOnDisk);
-    return fileSpace.take(byteSize);
+  /// See [DiskSpace#take].
+  synchronized @Nullable DiskRecord takeRecord(
+      long byteSize, DiskSpace.Room room, boolean isExchange) {
+    return diskSpace.take(byteSize, room, isExchange);
   }
 
-  synchronized void giveFileSpace(long[] extents) {
-    fileSpace.give(extents);
+  /// Gives an entry the record that has been written for it.
+  synchronized void keepRecord(Entry entry, DiskRecord record) {
+    diskSpace.file.markWritten(record.extents());
+    entry.onDisk = record;
   }
 
-  /// The caller holds the lock.
-  void forgetOnDisk(Entry entry) {
+  synchronized void giveRecord(DiskRecord record) {
+    diskSpace.give(record);
+  }
+
+  synchronized long missingReserveBytes() {
+    return diskSpace.missingBytes(0);
+  }
+
+  /// Tells whether some data could only be leased in the first tier by a move.
+  synchronized boolean hasSpilled() {
+    boolean hasSpilled = diskSpace.hasRecords();
+    for (int index = 1; index < tiers.size(); index++) {
+      hasSpilled |= tiers.get(index).residentBytes > 0;
+    }
+    return hasSpilled;
+  }
+
+  /// See [DiskSpace#takeMissing]. Room that other threads are zeroing is about to come back, so
+  /// this waits for them before it returns null.
+  synchronized long @Nullable [] takeMissingReserve(long byteSize) throws InterruptedException {
+    long[] extents;
+    while ((extents = diskSpace.takeMissing(byteSize)) == null && zeroingThreads > 0) {
+      sleep();
+    }
+    zeroingThreads += extents == null ? 0 : 1;
+    return extents;
+  }
+
+  synchronized void giveMissingReserve(long[] extents, boolean isWritten) {
+    zeroingThreads--;
+    wakeSleepers();
+    if (isWritten) {
+      diskSpace.file.markWritten(extents);
+    }
+    diskSpace.file.give(extents);
+  }
+
+  /// Returns the length to which the caller must now cut the spill file.
+  synchronized long truncateFileSpace() {
+    return diskSpace.file.truncate(diskSpace.reservedFileBytes(0));
+  }
+
+  synchronized void forgetOnDisk(Entry entry) {
     if (entry.onDisk != null) {
-      fileSpace.give(entry.onDisk.extents());
+      diskSpace.give(entry.onDisk);
       entry.onDisk = null;
       refresh(entry);
     }
@@ -392,11 +421,7 @@ final class Catalog {
         isInMemory = true;
       }
     }
-    boolean isDiskSpare = entry.onDisk != null && isInMemory && entry.work == Entry.Work.NONE;
-    if (isDiskSpare != entry.isDiskSpare) {
-      boolean _ = isDiskSpare ? diskSpares.add(entry) : diskSpares.remove(entry);
-      entry.isDiskSpare = isDiskSpare;
-    }
+    diskSpace.setSpare(entry, entry.onDisk != null && isInMemory && entry.work == Entry.Work.NONE);
   }
 
   private static Replica.Status statusOf(Replica copy, boolean hasFaster) {

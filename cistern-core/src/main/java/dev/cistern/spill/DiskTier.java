@@ -3,6 +3,7 @@ package dev.cistern.spill;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Faults;
+import dev.cistern.spill.DiskSpace.Room;
 import dev.cistern.spill.SpillException.Reason;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.ChunkedTransfer;
@@ -17,6 +18,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.zip.CRC32C;
 
 /// The last tier: writes a copy to the spill file, and reads it back, checked. The caller is at
@@ -32,6 +34,10 @@ final class DiskTier implements AutoCloseable {
   private final SpillFile file;
   private final StagingBuffers staging;
   private final IoThreads crew;
+
+  /// Held by the one thread that may spend the reserve, which is enough for one exchange at a time.
+  private final ReentrantLock exchange = new ReentrantLock();
+
   private volatile boolean closing;
 
   DiskTier(Catalog catalog, Path folder, SpillFile file, StagingBuffers staging) {
@@ -40,7 +46,7 @@ final class DiskTier implements AutoCloseable {
     this.file = file;
     this.staging = staging;
     crew = new IoThreads("cistern-spill " + catalog.name, THREADS);
-    catalog.fileSpace.onShrink(this::truncateSoon);
+    catalog.diskSpace.file.onShrink(this::truncateSoon);
   }
 
   /// Gives the copy's entry a record on disk, or changes nothing.
@@ -48,24 +54,25 @@ final class DiskTier implements AutoCloseable {
     long startNanos = System.nanoTime();
     MoveEvents.Move move = MoveEvents.start(true);
     Entry entry = source.entry;
-    long[] extents = catalog.takeFileSpace(entry.byteSize);
-    if (extents == null) {
-      throw full(entry);
-    }
-    boolean written = false;
+    boolean isExchange = isExchanging();
     try {
-      DiskRecord record = new DiskRecord(extents);
-      write(source, record);
-      synchronized (catalog) {
-        entry.onDisk = record;
+      DiskRecord record;
+      while ((record = catalog.takeRecord(entry.byteSize, Room.ANY, isExchange)) == null) {
+        if (isExchange || !growReserve(entry.byteSize)) {
+          throw full(entry, entry.byteSize);
+        }
       }
-      written = true;
+      try {
+        writeOrGiveBack(source, record);
+      } catch (IOException fault) {
+        record = catalog.takeRecord(entry.byteSize, Room.ALREADY_WRITTEN, isExchange);
+        if (record == null) {
+          throw fault;
+        }
+        writeOrGiveBack(source, record);
+      }
     } catch (IOException fault) {
       throw failed("write " + entry + " to", fault);
-    } finally {
-      if (!written) {
-        catalog.giveFileSpace(extents);
-      }
     }
     move.finish(catalog, entry, source.tier, null);
     catalog.meter.record(Step.DISK_WRITE, entry.byteSize, startNanos);
@@ -78,7 +85,7 @@ final class DiskTier implements AutoCloseable {
     try {
       if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
-        new ChunkedTransfer(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk))
+        new ChunkedTransfer(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk, record))
             .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record, target.entry));
       } else {
         new ChunkedTransfer(record.chunks(), chunk -> readStaged(target, chunk, record))
@@ -91,6 +98,31 @@ final class DiskTier implements AutoCloseable {
     }
     move.finish(catalog, target.entry, null, target.tier);
     catalog.meter.record(Step.DISK_READ, target.entry.byteSize, startNanos);
+  }
+
+  /// Lets this thread's evictions spend the reserve until [#endExchange].
+  void beginExchange() throws InterruptedException {
+    exchange.lockInterruptibly();
+  }
+
+  void endExchange() {
+    exchange.unlock();
+  }
+
+  /// Sees that the reserve is whole, unless this thread may spend it.
+  ///
+  /// @param entry whose arrival or eviction depends on that
+  /// @throws SpillException if the disk has too little room
+  void requireReserve(Entry entry) throws InterruptedException {
+    try {
+      while (!isExchanging() && catalog.missingReserveBytes() > 0) {
+        if (!growReserve(0)) {
+          throw full(entry, 0);
+        }
+      }
+    } catch (IOException fault) {
+      throw failed("keep room to read spilled data back on", fault);
+    }
   }
 
   /// Makes the transfers that are under way, and any later ones, fail.
@@ -109,12 +141,56 @@ final class DiskTier implements AutoCloseable {
     }
   }
 
+  private boolean isExchanging() {
+    return exchange.isHeldByCurrentThread();
+  }
+
+  /// Writes zeroes for what the reserve lacks. Returns false if the file's limit has no room for
+  /// the reserve beside a write of `byteSize`.
+  private boolean growReserve(long byteSize) throws IOException, InterruptedException {
+    long[] extents = catalog.takeMissingReserve(byteSize);
+    if (extents == null) {
+      return false;
+    }
+    boolean isWritten = false;
+    try {
+      new ChunkedTransfer(new DiskRecord(extents, new byte[0]).chunks(), this::writeZeroes)
+          .runOn(crew, false, _ -> {});
+      isWritten = true;
+    } finally {
+      catalog.giveMissingReserve(extents, isWritten);
+    }
+    return true;
+  }
+
+  private void writeZeroes(Chunk chunk) throws IOException {
+    requireWanted();
+    try (StagingBuffers.Loan stage = staging.borrow()) {
+      MemorySegment zeroes = stage.segment.asSlice(0, chunk.byteSize()).fill((byte) 0);
+      file.write(zeroes.asByteBuffer(), chunk.filePosition());
+    }
+  }
+
+  private void writeOrGiveBack(Replica source, DiskRecord record)
+      throws IOException, InterruptedException {
+    boolean isKept = false;
+    try {
+      write(source, record);
+      catalog.keepRecord(source.entry, record);
+      isKept = true;
+    } finally {
+      if (!isKept) {
+        catalog.giveRecord(record);
+      }
+    }
+  }
+
   /// Host memory is summed by the caller while the crew writes it.
   private void write(Replica source, DiskRecord record) throws IOException, InterruptedException {
     List<Chunk> chunks = record.chunks();
     if (source.tier.isAlwaysMapped) {
       MemorySegment bytes = source.buffer.unsafeSegment();
-      new ChunkedTransfer(chunks, chunk -> write(partOf(bytes, chunk), chunk))
+      new ChunkedTransfer(chunks, chunk -> write(partOf(bytes, chunk), chunk, record))
           .runOn(
               crew,
               false,
@@ -131,28 +207,36 @@ final class DiskTier implements AutoCloseable {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       part.copyTo(bytes);
       record.checksums[chunk.index()] = checksum(bytes);
-      write(bytes, chunk);
+      write(bytes, chunk, record);
     }
   }
 
-  private void write(MemorySegment bytes, Chunk chunk) throws IOException {
+  private void write(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
     requireWanted();
-    file.write(bytes.asByteBuffer(), chunk.filePosition());
+    if (chunk.isInFile()) {
+      file.write(bytes.asByteBuffer(), chunk.filePosition());
+    } else {
+      partOf(MemorySegment.ofArray(record.overflow), chunk).copyFrom(bytes);
+    }
   }
 
   private void readStaged(Replica target, Chunk chunk, DiskRecord record) throws IOException {
     try (StagingBuffers.Loan stage = staging.borrow();
         MemoryBuffer part = target.buffer.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
-      read(bytes, chunk);
+      read(bytes, chunk, record);
       check(bytes, chunk, record, target.entry);
       part.copyFrom(bytes);
     }
   }
 
-  private void read(MemorySegment bytes, Chunk chunk) throws IOException {
+  private void read(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
     requireWanted();
-    file.read(bytes.asByteBuffer(), chunk.filePosition());
+    if (chunk.isInFile()) {
+      file.read(bytes.asByteBuffer(), chunk.filePosition());
+    } else {
+      bytes.copyFrom(partOf(MemorySegment.ofArray(record.overflow), chunk));
+    }
   }
 
   private void check(MemorySegment bytes, Chunk chunk, DiskRecord record, Entry entry) {
@@ -173,7 +257,7 @@ final class DiskTier implements AutoCloseable {
 
   private void truncate() {
     try {
-      file.truncate(catalog.fileSpace::usedEnd);
+      file.truncate(catalog::truncateFileSpace);
     } catch (IOException fault) {
       if (!closing) {
         Faults.log(
@@ -193,15 +277,23 @@ final class DiskTier implements AutoCloseable {
     return (int) sum.getValue();
   }
 
-  private SpillException full(Entry entry) {
+  private SpillException full(Entry entry, long writtenBytes) {
     long usedBytes;
+    long reservedBytes;
     synchronized (catalog) {
-      usedBytes = catalog.fileSpace.usedBytes();
+      usedBytes = catalog.diskSpace.usedBytes();
+      reservedBytes = isExchanging() ? 0 : catalog.diskSpace.reservedFileBytes(writtenBytes);
     }
     String message =
-        "The disk at %s has no room for %s: %s of its limit, %s, is used. Raise that limit."
+        "The disk at %s has no room for %s: %s of its limit, %s, is used%s. Raise that limit."
             .formatted(
-                folder, entry, Bytes.format(usedBytes), Bytes.format(catalog.fileSpace.limitBytes));
+                folder,
+                entry,
+                Bytes.format(usedBytes),
+                Bytes.format(catalog.diskSpace.file.limitBytes),
+                reservedBytes == 0
+                    ? ""
+                    : ", and " + Bytes.format(reservedBytes) + " must stay free to read data back");
     return new SpillException(Reason.NO_ROOM, message, null);
   }
 

@@ -34,7 +34,7 @@ final class Dump {
       tiers.get(tier.index).forEach(dump::share);
     }
     if (disk != null) {
-      String limit = format(catalog.fileSpace.limitBytes);
+      String limit = format(catalog.diskSpace.file.limitBytes);
       dump.line("Disk at %s: %s of %s", disk.folder, format(stats.diskBytes()), limit);
     }
     dump.owners(owners);

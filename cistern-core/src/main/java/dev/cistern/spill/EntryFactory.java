@@ -91,7 +91,13 @@ final class EntryFactory {
   private void takeOver(MemoryBuffer buffer, Tier tier) {
     Entry entry = catalog.add(request, false);
     try {
+      Refusal refusal = mover.admit(entry, Urgency.NOW);
+      if (refusal != null) {
+        throw refusal.exception();
+      }
       keep(catalog.addCopy(entry, tier, tier.port.takeOver(buffer, entry.owner())));
+    } catch (InterruptedException interrupt) {
+      throw Errand.cancelled(interrupt);
     } finally {
       end(entry);
     }

@@ -244,11 +244,14 @@ final class LeaseRequest implements Errand {
     }
   }
 
-  /// Nothing is copied until all has room.
+  /// Nothing is copied until all has room, unless the disk is full.
   private @Nullable Refusal load(List<Want> absent) throws InterruptedException {
     for (Tier tier : catalog.tiers) {
       List<Entry> missing = entriesIn(tier, absent);
       Refusal denial = missing.isEmpty() ? null : allocate(missing, tier);
+      if (denial != null && mover.mayExchangeAfter(denial)) {
+        denial = exchange(missing, tier, denial);
+      }
       if (denial != null) {
         return denial;
       }
@@ -256,10 +259,31 @@ final class LeaseRequest implements Errand {
     unready.forEach(catalog::awaitMarks);
     for (Tier tier : catalog.tiers) {
       for (Entry entry : entriesIn(tier, absent)) {
-        mover.fill(entry, tier);
+        if (!Objects.requireNonNull(entry.copies[tier.index]).isFilled) {
+          mover.fill(entry, tier);
+        }
       }
     }
     return null;
+  }
+
+  /// Loads entries one at a time, since each frees the disk space for the next one's victims. Blank
+  /// entries free none, so they come last and may not spend the reserve.
+  private @Nullable Refusal exchange(List<Entry> missing, Tier tier, Refusal first)
+      throws InterruptedException {
+    List<Entry> blanks = missing.stream().filter(entry -> entry.isBlank).toList();
+    // Entries that got their memory were refused as new data, which no exchange can change.
+    if (blanks.size() == missing.size()
+        || missing.stream().anyMatch(entry -> entry.copies[tier.index] != null)) {
+      return first;
+    }
+    for (Entry entry : missing) {
+      Refusal denial = entry.isBlank ? null : mover.exchange(entry, tier, urgency);
+      if (denial != null) {
+        return denial;
+      }
+    }
+    return blanks.isEmpty() ? null : allocate(blanks, tier);
   }
 
   private @Nullable Refusal allocate(List<Entry> entries, Tier tier) throws InterruptedException {

@@ -1,13 +1,17 @@
 package dev.cistern.spill;
 
 import dev.cistern.MemoryBuffer;
+import dev.cistern.Request;
+import dev.cistern.internal.Cleanup;
 import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.limit.Shortage;
 import dev.cistern.pool.reclaim.Claim;
 import dev.cistern.pool.reclaim.Refusal;
 import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.StagingBuffers;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -25,18 +29,76 @@ final class Mover {
     this.staging = staging;
   }
 
-  /// Gives each entry a copy in `tier` that is not filled yet, or none of them one.
+  /// Gives each entry a copy in `tier` that is not filled yet. After a refusal, ending the work on
+  /// the entries frees any copies that they were given.
   @Nullable Refusal allocate(List<Entry> entries, Tier tier, Urgency urgency, @Nullable Claim outer)
       throws InterruptedException {
-    return tier.port
-        .admission(Entry.requestsOf(entries), urgency)
-        .attempt(
-            buffers -> {
-              for (int index = 0; index < entries.size(); index++) {
-                catalog.addCopy(entries.get(index), tier, buffers.get(index));
-              }
-            },
-            outer);
+    Refusal refusal =
+        tier.port
+            .admission(Entry.requestsOf(entries), urgency)
+            .attempt(
+                buffers -> {
+                  for (int index = 0; index < entries.size(); index++) {
+                    catalog.addCopy(entries.get(index), tier, buffers.get(index));
+                  }
+                },
+                outer);
+    for (int index = 0; refusal == null && index < entries.size(); index++) {
+      if (entries.get(index).places() == 0) {
+        refusal = admit(entries.get(index), urgency);
+      }
+    }
+    return refusal;
+  }
+
+  /// Refuses new data, which has its memory already, if what was spilled could not be read back
+  /// beside it. What the disk's reserve lacks must be free in the first tier.
+  @Nullable Refusal admit(Entry entry, Urgency urgency) throws InterruptedException {
+    if (disk == null || !catalog.hasSpilled()) {
+      return null;
+    }
+    try {
+      disk.requireReserve(entry);
+      return null;
+    } catch (SpillException full) {
+      List<MemoryBuffer> probe = new ArrayList<>();
+      try {
+        List<Request> missing = List.of(Request.of(catalog.missingReserveBytes()));
+        Refusal refusal =
+            catalog.tiers.getFirst().port.admission(missing, urgency).attempt(probe::addAll, null);
+        return refusal == null
+            ? null
+            : new Refusal(
+                refusal.allocator,
+                entry.byteSize,
+                new Shortage(refusal.shortage.in(), refusal.shortage.missingBytes()),
+                full);
+      } finally {
+        Cleanup.forEach(probe, MemoryBuffer::close);
+      }
+    }
+  }
+
+  /// Tells whether [#exchange] may succeed where [#allocate] was refused.
+  boolean mayExchangeAfter(Refusal refusal) {
+    return disk != null && refusal.obstacle instanceof SpillException;
+  }
+
+  /// Gives an entry a filled copy in `tier`, and lets the victims have the disk's reserve. The
+  /// entry's own record then replaces what they took.
+  @Nullable Refusal exchange(Entry entry, Tier tier, Urgency urgency) throws InterruptedException {
+    Objects.requireNonNull(disk).beginExchange();
+    try {
+      Refusal refusal = allocate(List.of(entry), tier, urgency, null);
+      if (refusal == null) {
+        catalog.awaitMarks(entry);
+        fill(entry, tier);
+        catalog.forgetOnDisk(entry);
+      }
+      return refusal;
+    } finally {
+      disk.endExchange();
+    }
   }
 
   /// Puts an entry's bytes in its new copy, from the fastest place that has them. Device work on
@@ -57,6 +119,9 @@ final class Mover {
       zero(target);
     }
     catalog.markFilled(target);
+    if (entry.onDisk != null && entry.onDisk.overflow.length > 0) {
+      catalog.forgetOnDisk(entry);
+    }
   }
 
   void zero(Replica target) {
@@ -84,6 +149,9 @@ final class Mover {
     try {
       if (entry.isDirty()) {
         copyDown(victim, claim);
+      } else if (entry.onDisk != null && entry.places() == 2) {
+        // While the victim was in memory, its record counted towards the reserve.
+        Objects.requireNonNull(disk).requireReserve(entry);
       }
     } catch (RuntimeException fault) {
       // A store that is closing cuts its writes short, which must not cost another its request.

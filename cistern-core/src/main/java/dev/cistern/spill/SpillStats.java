@@ -47,10 +47,10 @@ public final class SpillStats {
   /// The caller holds the catalog's lock.
   SpillStats(Catalog catalog) {
     spillables = catalog.entries.size();
-    liveBytes = catalog.liveBytes;
+    liveBytes = catalog.diskSpace.liveBytes();
     residentBytes = catalog.tiers.stream().map(tier -> tier.residentBytes).toList();
     leasedBytes = catalog.tiers.stream().map(tier -> tier.pinnedBytes).toList();
-    diskBytes = catalog.fileSpace.usedBytes();
+    diskBytes = catalog.diskSpace.usedBytes();
     hits = catalog.hits;
     misses = catalog.misses;
     totals = catalog.meter.totals();

@@ -95,7 +95,8 @@ public final class SpillStore implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if it is a slice, a retain or a lease's buffer
   /// @throws IllegalStateException if it is closed, or has any of those open
-  /// @throws dev.cistern.MemoryExhaustedException if it must be copied, and no room can be made
+  /// @throws dev.cistern.MemoryExhaustedException if it must be copied and no room can be made, or
+  ///   if the disk is so full that spilled data could not be read back beside it
   public Spillable adopt(MemoryBuffer buffer) {
     TierAccess.requireSoleOwner(buffer);
     String owner = Objects.requireNonNullElse(TierAccess.ownerOf(buffer), catalog.name);
@@ -275,6 +276,9 @@ public final class SpillStore implements AutoCloseable {
 
     /// Lets data go to a file in `folder`, which is made if it is missing. The file never grows
     /// past `limitBytes`. By default there is no disk.
+    ///
+    /// A full store refuses new data while it can still read back all that it has. If there are
+    /// spillables of more than 1 MiB, it keeps up to twice the largest one's size free for that.
     ///
     /// @throws IllegalArgumentException if `limitBytes` is negative
     public Builder disk(Path folder, long limitBytes) {

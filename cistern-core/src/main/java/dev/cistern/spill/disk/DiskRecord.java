@@ -10,14 +10,32 @@ public final class DiskRecord {
   /// left to check once the last read is done.
   public static final int CHUNK_BYTES = 256 << 10;
 
-  public record Chunk(int index, long offset, long filePosition, int byteSize) {}
+  private static final long NOT_IN_FILE = -1;
+
+  public record Chunk(int index, long offset, long filePosition, int byteSize) {
+    public boolean isInFile() {
+      return filePosition != NOT_IN_FILE;
+    }
+  }
+
+  /// The entry's first bytes, for which a full disk had no room. Nearly always empty.
+  public final byte[] overflow;
 
   private final long[] extents;
   public final int[] checksums;
 
-  public DiskRecord(long[] extents) {
+  public DiskRecord(long[] extents, byte[] overflow) {
     this.extents = extents;
+    this.overflow = overflow;
     checksums = new int[chunks().size()];
+  }
+
+  public long byteSize() {
+    long byteSize = overflow.length;
+    for (int extent = 0; extent < extents.length; extent += 2) {
+      byteSize += extents[extent + 1];
+    }
+    return byteSize;
   }
 
   /// Returns what [FileSpace#take] gave.
@@ -28,6 +46,11 @@ public final class DiskRecord {
   public List<Chunk> chunks() {
     List<Chunk> chunks = new ArrayList<>();
     long offset = 0;
+    while (offset < overflow.length) {
+      int byteSize = (int) Math.min(CHUNK_BYTES, overflow.length - offset);
+      chunks.add(new Chunk(chunks.size(), offset, NOT_IN_FILE, byteSize));
+      offset += byteSize;
+    }
     for (int extent = 0; extent < extents.length; extent += 2) {
       for (long done = 0; done < extents[extent + 1]; ) {
         int byteSize = (int) Math.min(CHUNK_BYTES, extents[extent + 1] - done);

@@ -1,6 +1,8 @@
 package dev.cistern.spill.disk;
 
+import dev.cistern.spill.disk.WrittenRanges.Range;
 import java.util.Comparator;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.NavigableSet;
@@ -9,11 +11,15 @@ import java.util.TreeSet;
 import java.util.stream.LongStream;
 
 /// Hands out room in the spill file, as pairs of start and size. Room is split if no one gap is
-/// enough, so all of the limit can be used. Not thread-safe, except for [#usedEnd()].
+/// enough, so all of the limit can be used. Not thread-safe.
 ///
 /// Invariant: the gaps lie below the end, and no gap touches another or the end.
 public final class FileSpace {
-  private record Gap(long start, long byteSize) {}
+  private record Gap(long start, long byteSize) {
+    long end() {
+      return start + byteSize;
+    }
+  }
 
   public final long limitBytes;
 
@@ -21,11 +27,14 @@ public final class FileSpace {
   private final NavigableSet<Gap> bySize =
       new TreeSet<>(Comparator.comparingLong(Gap::byteSize).thenComparingLong(Gap::start));
 
+  private final WrittenRanges written = new WrittenRanges();
+
   /// Told when the end has moved down.
   private Runnable shrinkListener = () -> {};
 
   private long usedBytes;
-  private volatile long end;
+  private long writtenFreeBytes;
+  private long end;
 
   public FileSpace(long limitBytes) {
     this.limitBytes = limitBytes;
@@ -43,7 +52,12 @@ public final class FileSpace {
     return limitBytes - usedBytes;
   }
 
-  /// Returns how long the file needs to be.
+  /// Returns the free bytes that have been written before. A full file system cannot refuse those.
+  public long writtenFreeBytes() {
+    return writtenFreeBytes;
+  }
+
+  /// Returns the end of the last extent that is taken.
   public long usedEnd() {
     return end;
   }
@@ -53,23 +67,52 @@ public final class FileSpace {
     LongStream.Builder extents = LongStream.builder();
     for (long left = byteSize; left > 0; ) {
       Gap gap = bySize.ceiling(new Gap(0, left));
-      if (gap == null && left <= limitBytes - end) {
-        long start = end;
-        end = start + left;
-        extents.add(start).add(left);
-        break;
+      if (gap == null) {
+        gap = left <= limitBytes - end ? tail() : bySize.last();
       }
-      gap = gap == null ? bySize.last() : gap;
       long takenBytes = Math.min(left, gap.byteSize());
-      remove(gap);
-      if (takenBytes < gap.byteSize()) {
-        add(new Gap(gap.start() + takenBytes, gap.byteSize() - takenBytes));
-      }
+      carve(gap, gap.start(), takenBytes);
       extents.add(gap.start()).add(takenBytes);
       left -= takenBytes;
     }
-    usedBytes += byteSize;
     return extents.build().toArray();
+  }
+
+  /// `byteSize` is at most [#writtenFreeBytes()].
+  public long[] takeWritten(long byteSize) {
+    return takeWithin(written.written(), byteSize);
+  }
+
+  /// Takes as little as it can of [#writtenFreeBytes()]. `byteSize` is at most [#freeBytes()].
+  public long[] takeUnwrittenFirst(long byteSize) {
+    List<Range> ranges = written.unwritten(limitBytes);
+    ranges.addAll(written.written());
+    return takeWithin(ranges, byteSize);
+  }
+
+  /// Records that extents, which are still taken, have been written from end to end.
+  public void markWritten(long[] extents) {
+    for (int index = 0; index < extents.length; index += 2) {
+      written.add(extents[index], extents[index] + extents[index + 1]);
+    }
+  }
+
+  /// Returns the length to which the caller must now cut the file. It leaves `keptBytes` of
+  /// [#writtenFreeBytes()], if there are so many.
+  public long truncate(long keptBytes) {
+    long length = end;
+    long missingBytes = keptBytes - (writtenFreeBytes - written.bytesWithin(end, limitBytes));
+    for (Range range : written.written()) {
+      long start = Math.max(end, range.start());
+      long bytes = Math.min(missingBytes, range.end() - start);
+      if (bytes > 0) {
+        length = start + bytes;
+        missingBytes -= bytes;
+      }
+    }
+    writtenFreeBytes -= written.bytesWithin(length, limitBytes);
+    written.truncate(length);
+    return length;
   }
 
   public void give(long[] extents) {
@@ -80,6 +123,7 @@ public final class FileSpace {
 
   private void give(long start, long byteSize) {
     usedBytes -= byteSize;
+    writtenFreeBytes += written.bytesWithin(start, start + byteSize);
     long from = start;
     long to = start + byteSize;
     Map.Entry<Long, Gap> before = byStart.lowerEntry(start);
@@ -98,6 +142,58 @@ public final class FileSpace {
     } else {
       add(new Gap(from, to - from));
     }
+  }
+
+  /// Takes the lowest free bytes of some ranges.
+  private long[] takeWithin(List<Range> ranges, long byteSize) {
+    LongStream.Builder extents = LongStream.builder();
+    long left = byteSize;
+    for (Range range : ranges) {
+      for (long from = range.start(); left > 0 && from < range.end(); ) {
+        Gap gap = gapAtOrAfter(from);
+        long start = Math.max(from, gap.start());
+        long takenBytes = Math.min(left, Math.min(range.end(), gap.end()) - start);
+        if (takenBytes <= 0) {
+          break;
+        }
+        carve(gap, start, takenBytes);
+        extents.add(start).add(takenBytes);
+        left -= takenBytes;
+        from = start + takenBytes;
+      }
+    }
+    return extents.build().toArray();
+  }
+
+  private Gap gapAtOrAfter(long position) {
+    Map.Entry<Long, Gap> near = byStart.floorEntry(position);
+    if (near == null || near.getValue().end() <= position) {
+      near = byStart.higherEntry(position);
+    }
+    return near == null ? tail() : near.getValue();
+  }
+
+  /// Returns the free room after the end, which is in no index.
+  private Gap tail() {
+    return new Gap(end, limitBytes - end);
+  }
+
+  /// Takes a part of a gap, or of the tail.
+  private void carve(Gap gap, long start, long byteSize) {
+    long after = start + byteSize;
+    if (gap.start() == end) {
+      end = after;
+    } else {
+      remove(gap);
+      if (after < gap.end()) {
+        add(new Gap(after, gap.end() - after));
+      }
+    }
+    if (start > gap.start()) {
+      add(new Gap(gap.start(), start - gap.start()));
+    }
+    usedBytes += byteSize;
+    writtenFreeBytes -= written.bytesWithin(start, after);
   }
 
   private void add(Gap gap) {

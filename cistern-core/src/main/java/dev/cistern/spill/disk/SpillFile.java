@@ -82,11 +82,11 @@ public final class SpillFile implements AutoCloseable {
     }
   }
 
-  /// Cuts the file down to what `usedEnd` says once no write is under way.
-  public void truncate(LongSupplier usedEnd) throws IOException {
+  /// Cuts the file down to what `newLength` says once no write is under way.
+  public void truncate(LongSupplier newLength) throws IOException {
     length.writeLock().lock();
     try {
-      channel.truncate(usedEnd.getAsLong());
+      channel.truncate(newLength.getAsLong());
     } finally {
       length.writeLock().unlock();
     }
