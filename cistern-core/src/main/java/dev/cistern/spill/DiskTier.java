@@ -7,12 +7,12 @@ import dev.cistern.spill.DiskSpace.Room;
 import dev.cistern.spill.SpillException.Reason;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.ChunkedTransfer;
+import dev.cistern.spill.disk.DamagedFileException;
 import dev.cistern.spill.disk.DiskRecord;
 import dev.cistern.spill.disk.DiskRecord.Chunk;
 import dev.cistern.spill.disk.IoThreads;
 import dev.cistern.spill.disk.SpillFile;
 import dev.cistern.spill.disk.StagingBuffers;
-import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -86,13 +86,13 @@ final class DiskTier implements AutoCloseable {
       if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
         new ChunkedTransfer(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk, record))
-            .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record, target.entry));
+            .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record));
       } else {
         new ChunkedTransfer(record.chunks(), chunk -> readStaged(target, chunk, record))
             .runOn(crew, false, _ -> {});
       }
-    } catch (EOFException _) {
-      throw damaged(target.entry, "the file is cut short");
+    } catch (DamagedFileException damage) {
+      throw damaged(target.entry, damage);
     } catch (IOException fault) {
       throw failed("read " + target.entry + " from", fault);
     }
@@ -165,10 +165,7 @@ final class DiskTier implements AutoCloseable {
 
   private void writeZeroes(Chunk chunk) throws IOException {
     requireWanted();
-    try (StagingBuffers.Loan stage = staging.borrow()) {
-      MemorySegment zeroes = stage.segment.asSlice(0, chunk.byteSize()).fill((byte) 0);
-      file.write(zeroes.asByteBuffer(), chunk.filePosition());
-    }
+    file.writeZeroes(chunk);
   }
 
   private void writeOrGiveBack(Replica source, DiskRecord record)
@@ -213,11 +210,7 @@ final class DiskTier implements AutoCloseable {
 
   private void write(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
     requireWanted();
-    if (chunk.isInFile()) {
-      file.write(bytes.asByteBuffer(), chunk.filePosition());
-    } else {
-      partOf(MemorySegment.ofArray(record.overflow), chunk).copyFrom(bytes);
-    }
+    file.write(bytes, chunk, record);
   }
 
   private void readStaged(Replica target, Chunk chunk, DiskRecord record) throws IOException {
@@ -225,23 +218,21 @@ final class DiskTier implements AutoCloseable {
         MemoryBuffer part = target.buffer.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       read(bytes, chunk, record);
-      check(bytes, chunk, record, target.entry);
+      check(bytes, chunk, record);
       part.copyFrom(bytes);
     }
   }
 
   private void read(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
     requireWanted();
-    if (chunk.isInFile()) {
-      file.read(bytes.asByteBuffer(), chunk.filePosition());
-    } else {
-      bytes.copyFrom(partOf(MemorySegment.ofArray(record.overflow), chunk));
-    }
+    file.read(bytes, chunk, record);
   }
 
-  private void check(MemorySegment bytes, Chunk chunk, DiskRecord record, Entry entry) {
+  private static void check(MemorySegment bytes, Chunk chunk, DiskRecord record)
+      throws DamagedFileException {
     if (checksum(bytes) != record.checksums[chunk.index()]) {
-      throw damaged(entry, "the checksum of the part from byte " + chunk.offset() + " is wrong");
+      throw new DamagedFileException(
+          "the checksum of the part from byte " + chunk.offset() + " is wrong");
     }
   }
 
@@ -303,10 +294,10 @@ final class DiskTier implements AutoCloseable {
     return new SpillException(Reason.IO_FAILED, message, fault);
   }
 
-  private SpillException damaged(Entry entry, String sign) {
+  private SpillException damaged(Entry entry, DamagedFileException damage) {
     String message =
         "The copy of %s on the disk at %s is damaged: %s. Close it, and make its data again."
-            .formatted(entry, folder, sign);
+            .formatted(entry, folder, damage.getMessage());
     return new SpillException(Reason.DAMAGED, message, null);
   }
 }

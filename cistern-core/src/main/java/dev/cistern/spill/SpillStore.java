@@ -9,6 +9,7 @@ import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.pool.reclaim.Errand;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.LeaseRequest.Want;
+import dev.cistern.spill.disk.ChunkCipher;
 import dev.cistern.spill.disk.FileSpace;
 import dev.cistern.spill.disk.SpillFile;
 import dev.cistern.spill.disk.StagingBuffers;
@@ -249,6 +250,7 @@ public final class SpillStore implements AutoCloseable {
     private String name = "spill store";
     private @Nullable Path folder;
     private long diskLimitBytes;
+    private boolean isEncrypted;
     private EvictionPolicy policy = EvictionPolicy.lru();
     private UnaryOperator<FileChannel> channelWrapper = UnaryOperator.identity();
 
@@ -288,6 +290,13 @@ public final class SpillStore implements AutoCloseable {
       return this;
     }
 
+    /// Encrypts all that goes to the [#disk], with AES-256-GCM from the JDK. Each store makes a
+    /// random key of its own, which is kept only in memory. By default the file is in clear.
+    public Builder encrypted() {
+      isEncrypted = true;
+      return this;
+    }
+
     /// Sets the policy of every tier. By default it is [EvictionPolicy#lru()].
     public Builder policy(EvictionPolicy policy) {
       this.policy = Objects.requireNonNull(policy);
@@ -296,7 +305,8 @@ public final class SpillStore implements AutoCloseable {
 
     /// Returns a new store.
     ///
-    /// @throws IllegalStateException if there is no tier, or one is closed
+    /// @throws IllegalStateException if there is no tier, if one is closed, or if encryption is
+    ///   asked of a JVM that has no AES-GCM
     /// @throws SpillException if the spill file cannot be made
     public SpillStore build() {
       if (tiers.isEmpty()) {
@@ -312,8 +322,9 @@ public final class SpillStore implements AutoCloseable {
     }
 
     private SpillFile openFile(Path folder) {
+      ChunkCipher cipher = isEncrypted ? new ChunkCipher() : null;
       try {
-        return new SpillFile(channelWrapper.apply(SpillFile.create(folder)));
+        return new SpillFile(channelWrapper.apply(SpillFile.create(folder)), cipher);
       } catch (IOException fault) {
         String message =
             "Cannot make a spill file on the disk at %s: %s."

@@ -79,9 +79,11 @@ final class ExecutorMemory {
   /// Tasks take the local directories in turn, as those may be separate disks.
   SpillStore.Builder newStore(TaskContext context) {
     File folder = localDirs[Math.floorMod(context.taskAttemptId(), localDirs.length)];
-    return SpillStore.builder()
-        .policy(settings.policy())
-        .disk(folder.toPath(), settings.diskLimitBytes());
+    SpillStore.Builder builder =
+        SpillStore.builder()
+            .policy(settings.policy())
+            .disk(folder.toPath(), settings.diskLimitBytes());
+    return settings.encryptsSpills() ? builder.encrypted() : builder;
   }
 
   /// Returns the task's first GPU or, where tasks ask for none, the executor's.

@@ -9,6 +9,7 @@ import scala.Tuple2;
 /// The `spark.cistern.*` keys, checked.
 ///
 /// @param failsOnLeak Spark's own switch, by which a task that succeeds but leaks is failed
+/// @param encryptsSpills Spark's own switch for all that an executor writes to its local disks
 record Settings(
     long hostLimitBytes,
     long taskLimitBytes,
@@ -16,7 +17,8 @@ record Settings(
     long gpuLimitBytes,
     String gpuResource,
     EvictionPolicy policy,
-    boolean failsOnLeak) {
+    boolean failsOnLeak,
+    boolean encryptsSpills) {
   private static final String PREFIX = "spark.cistern.";
   private static final String HOST_LIMIT = PREFIX + "host.limit";
   private static final String TASK_LIMIT = PREFIX + "task.limit";
@@ -49,7 +51,8 @@ record Settings(
         size(conf, GPU_LIMIT, Long.MAX_VALUE),
         conf.get(GPU_RESOURCE, "gpu"),
         policy(conf.get(EVICTION, "lru")),
-        conf.getBoolean("spark.unsafe.exceptionOnMemoryLeak", false));
+        conf.getBoolean("spark.unsafe.exceptionOnMemoryLeak", false),
+        conf.getBoolean("spark.io.encryption.enabled", false));
   }
 
   private static long size(SparkConf conf, String key, long defaultBytes) {

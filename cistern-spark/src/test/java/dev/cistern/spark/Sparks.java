@@ -11,8 +11,9 @@ import dev.cistern.testing.Stamps;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
@@ -59,18 +60,23 @@ final class Sparks {
 
   /** Returns the spill files that this JVM has open. They have no names, so Linux must tell. */
   static List<String> spillFiles() throws IOException {
+    return List.copyOf(spillFilesByDescriptor().values());
+  }
+
+  static Map<Path, String> spillFilesByDescriptor() throws IOException {
     assumeTrue(Files.isDirectory(Path.of("/proc/self/fd")), "Only Linux lists open files.");
-    List<String> files = new ArrayList<>();
+    Map<Path, String> files = new HashMap<>();
     try (Stream<Path> descriptors = Files.list(Path.of("/proc/self/fd"))) {
       for (Path descriptor : descriptors.toList()) {
         try {
-          files.add(Files.readSymbolicLink(descriptor).toString());
+          files.put(descriptor, Files.readSymbolicLink(descriptor).toString());
         } catch (IOException _) {
           // It has been closed since the listing.
         }
       }
     }
-    return files.stream().filter(name -> name.contains(".spill")).toList();
+    files.values().removeIf(name -> !name.contains(".spill"));
+    return files;
   }
 
   static void assertNothingIsLeft() throws IOException {

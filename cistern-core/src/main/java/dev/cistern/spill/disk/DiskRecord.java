@@ -2,6 +2,7 @@ package dev.cistern.spill.disk;
 
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /// Where an entry's bytes are in the spill file, and a checksum for each chunk of them. The
 /// checksums stay in memory, so that stale bytes cannot bring a matching one with them.
@@ -13,7 +14,7 @@ public final class DiskRecord {
   private static final long NOT_IN_FILE = -1;
 
   public record Chunk(int index, long offset, long filePosition, int byteSize) {
-    public boolean isInFile() {
+    boolean isInFile() {
       return filePosition != NOT_IN_FILE;
     }
   }
@@ -23,6 +24,9 @@ public final class DiskRecord {
 
   private final long[] extents;
   public final int[] checksums;
+
+  /// By chunk. Null unless the file is encrypted.
+  ChunkCipher.Seal @Nullable [] seals;
 
   public DiskRecord(long[] extents, byte[] overflow) {
     this.extents = extents;

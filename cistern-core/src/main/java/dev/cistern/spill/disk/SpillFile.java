@@ -5,8 +5,9 @@ import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
-import java.io.EOFException;
+import dev.cistern.spill.disk.DiskRecord.Chunk;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.AccessDeniedException;
@@ -22,6 +23,7 @@ import java.util.UUID;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /// A store's one file. On Unix it has no name from the moment it is open, and Windows deletes it
 /// with its last handle, so however the process ends, nothing is left.
@@ -33,7 +35,15 @@ public final class SpillFile implements AutoCloseable {
   /// Writes share this, so that none lands in a tail that is being cut off.
   private final ReadWriteLock length = new ReentrantReadWriteLock();
 
-  public SpillFile(FileChannel channel) {
+  private final @Nullable ChunkCipher cipher;
+
+  /// For encrypted chunks, and for zeroes. A thread that has one of these buffers borrows no other.
+  private final StagingBuffers scratch =
+      new StagingBuffers(DiskRecord.CHUNK_BYTES + ChunkCipher.TAG_BYTES);
+
+  /// @param cipher null to write data in clear
+  public SpillFile(FileChannel channel, @Nullable ChunkCipher cipher) {
+    this.cipher = cipher;
     this.channel = channel;
   }
 
@@ -61,7 +71,55 @@ public final class SpillFile implements AutoCloseable {
     };
   }
 
-  public void write(ByteBuffer bytes, long position) throws IOException {
+  /// Stores one chunk of a record. A record's chunks are written by one thread.
+  public void write(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
+    if (!chunk.isInFile()) {
+      overflowOf(record, chunk).copyFrom(bytes);
+    } else if (cipher == null) {
+      write(bytes.asByteBuffer(), chunk.filePosition());
+    } else {
+      if (record.seals == null) {
+        record.seals = new ChunkCipher.Seal[record.checksums.length];
+      }
+      try (StagingBuffers.Loan loan = scratch.borrow()) {
+        MemorySegment sealed = loan.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
+        record.seals[chunk.index()] = cipher.encrypt(bytes, sealed);
+        write(sealed.asByteBuffer().limit(chunk.byteSize()), chunk.filePosition());
+      }
+    }
+  }
+
+  /// Makes the file system set blocks aside for a chunk.
+  public void writeZeroes(Chunk chunk) throws IOException {
+    try (StagingBuffers.Loan loan = scratch.borrow()) {
+      MemorySegment zeroes = loan.segment.asSlice(0, chunk.byteSize()).fill((byte) 0);
+      write(zeroes.asByteBuffer(), chunk.filePosition());
+    }
+  }
+
+  /// Fills `bytes` with one chunk of a record. The caller compares its checksum.
+  public void read(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
+    if (!chunk.isInFile()) {
+      bytes.copyFrom(overflowOf(record, chunk));
+    } else if (cipher == null) {
+      read(bytes.asByteBuffer(), chunk.filePosition());
+    } else {
+      try (StagingBuffers.Loan loan = scratch.borrow()) {
+        MemorySegment sealed = loan.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
+        read(sealed.asByteBuffer().limit(chunk.byteSize()), chunk.filePosition());
+        if (!cipher.decrypt(sealed, Objects.requireNonNull(record.seals)[chunk.index()], bytes)) {
+          throw new DamagedFileException(
+              "the part from byte " + chunk.offset() + " fails authentication");
+        }
+      }
+    }
+  }
+
+  private static MemorySegment overflowOf(DiskRecord record, Chunk chunk) {
+    return MemorySegment.ofArray(record.overflow).asSlice(chunk.offset(), chunk.byteSize());
+  }
+
+  private void write(ByteBuffer bytes, long position) throws IOException {
     length.readLock().lock();
     try {
       for (long next = position; bytes.hasRemaining(); ) {
@@ -72,11 +130,11 @@ public final class SpillFile implements AutoCloseable {
     }
   }
 
-  public void read(ByteBuffer bytes, long position) throws IOException {
+  private void read(ByteBuffer bytes, long position) throws IOException {
     for (long next = position; bytes.hasRemaining(); ) {
       int count = channel.read(bytes, next);
       if (count < 0) {
-        throw new EOFException();
+        throw new DamagedFileException("the file is cut short");
       }
       next += count;
     }
@@ -94,6 +152,8 @@ public final class SpillFile implements AutoCloseable {
 
   @Override
   public void close() throws IOException {
-    channel.close();
+    try (scratch) {
+      channel.close();
+    }
   }
 }
