@@ -4,6 +4,7 @@ import dev.cistern.host.Host;
 import dev.cistern.pool.Budget;
 import dev.cistern.pool.MemoryPool;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -23,6 +24,7 @@ final class HostPool {
   final MemoryManager spark;
   final AtomicLong chargedBytes = new AtomicLong();
   final Set<OffHeapShare> shares = ConcurrentHashMap.newKeySet();
+  final Map<String, TaskBlocks.Taken> blocksByTask = new ConcurrentHashMap<>();
   final LeakedBlockReaper strays = new LeakedBlockReaper();
 
   private final long limitBytes;
@@ -68,6 +70,14 @@ final class HostPool {
       }
     }
     return strays.reclaim();
+  }
+
+  /// Returns who holds the pool now, for the refusal of a request that it has no room for.
+  HostShortage shortageFor(long wantedBytes) {
+    Map<String, Long> holders = new HashMap<>();
+    blocksByTask.forEach((task, blocks) -> holders.put(task, blocks.byteSize()));
+    holders.put("leaked by ended tasks", strays.byteSize());
+    return new HostShortage(wantedBytes, pool.stats(), holders);
   }
 
   /// Trims the pool if it holds much more than Spark has been told of.

@@ -57,6 +57,11 @@ final class LeakedBlockReaper {
     return bytesBefore - bytesOf(waiting);
   }
 
+  /// Returns the size of the leaked blocks that have not been freed yet.
+  long byteSize() {
+    return bytesOf(owners);
+  }
+
   /// Runs the garbage collector, if that might free some.
   private void collect(Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting) {
     if (bytesOf(waiting) > 0) {

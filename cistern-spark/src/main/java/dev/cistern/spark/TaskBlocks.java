@@ -16,26 +16,33 @@ final class TaskBlocks implements MemoryResource {
     private final HostPool host;
     private final Set<Block> blocks = new HashSet<>();
 
+    /// Read without the lock, under which [#freeAll] calls the pool.
+    private volatile long byteSize;
+
     private Taken(HostPool host) {
       this.host = host;
     }
 
-    synchronized long byteSize() {
-      return blocks.stream().mapToLong(Block::byteSize).sum();
+    long byteSize() {
+      return byteSize;
     }
 
     synchronized void freeAll() {
       blocks.forEach(host.pool.asResource()::free);
       blocks.clear();
+      byteSize = 0;
       host.settle();
     }
 
     private synchronized void add(Block block) {
       blocks.add(block);
+      byteSize += block.byteSize();
     }
 
     private synchronized void remove(Block block) {
-      blocks.remove(block);
+      if (blocks.remove(block)) {
+        byteSize -= block.byteSize();
+      }
     }
   }
 
@@ -46,6 +53,7 @@ final class TaskBlocks implements MemoryResource {
 
   private final HostPool host;
   private final MemoryResource source;
+  private volatile @Nullable HostShortage lastShortage;
 
   TaskBlocks(HostPool host) {
     this.host = host;
@@ -60,6 +68,8 @@ final class TaskBlocks implements MemoryResource {
     Block block = source.allocate(byteSize, byteAlignment);
     if (block != null) {
       taken.add(block);
+    } else {
+      lastShortage = host.shortageFor(byteSize);
     }
     return block;
   }
@@ -86,6 +96,12 @@ final class TaskBlocks implements MemoryResource {
   @Override
   public long capacityBytes() {
     return source.capacityBytes();
+  }
+
+  @Override
+  public String describeShortage() {
+    HostShortage shortage = lastShortage;
+    return (shortage != null ? shortage : host.shortageFor(0)).describe();
   }
 
   @Override

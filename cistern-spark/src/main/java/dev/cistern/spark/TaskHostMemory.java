@@ -30,10 +30,12 @@ final class TaskHostMemory {
     passage.addReclaimer(wantedBytes -> host.reclaimFor(share, wantedBytes));
     allocator = passage.child(share.budget.name(), limitBytes);
     host.shares.add(share);
+    host.blocksByTask.put(share.budget.name(), blocks.taken);
   }
 
   void close(LeakReport leaks) {
     host.shares.remove(share);
+    host.blocksByTask.remove(share.budget.name());
     blocks.isOrphaned = true;
     try {
       leaks.close(allocator);

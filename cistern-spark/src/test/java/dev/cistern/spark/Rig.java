@@ -76,6 +76,10 @@ abstract class Rig {
       full.await();
     }
 
+    static Idler holding(Function<CisternTask, AutoCloseable> take) throws InterruptedException {
+      return new Idler(take);
+    }
+
     /** Its operator keeps all of the memory but 1 MiB, so that other tasks must wait. */
     static Idler hogging() throws InterruptedException {
       return new Idler(

@@ -176,6 +176,42 @@ final class TaskEndTest extends Rig {
   }
 
   @Test
+  void aRefusalAtTheExecutorsLimitGivesThatPoolsFiguresAndWhoHoldsIt() throws Exception {
+    AtomicLong otherId = new AtomicLong();
+    Idler other =
+        Idler.holding(
+            task -> {
+              otherId.set(TaskContext.get().taskAttemptId());
+              return task.allocator().allocate(8 * MIB);
+            });
+    run(
+        task ->
+            assertThat(
+                    assertThrows(
+                        MemoryExhaustedException.class, () -> task.allocator().allocate(6 * MIB)))
+                .hasMessageContainingAll(
+                    "holds 8.0 MiB of its limit of 12.0 MiB",
+                    "8.0 MiB live (task-" + otherId + " 8.0 MiB)",
+                    "raise spark.cistern.host.limit"));
+    other.end();
+  }
+
+  @Test
+  void aRefusalOnAccountOfALeakNamesTheLeak() throws Exception {
+    AtomicReference<MemoryBuffer> kept = new AtomicReference<>();
+    failLeaking(kept);
+    run(
+        task -> {
+          MemoryExhaustedException refusal =
+              assertThrows(
+                  MemoryExhaustedException.class, () -> task.allocator().allocate(8 * MIB));
+          kept.set(null);
+          task.allocator().allocate(8 * MIB).close();
+          assertThat(refusal).hasMessageContaining("(leaked by ended tasks 9.0 MiB)");
+        });
+  }
+
+  @Test
   void aRequestThatComesRightAfterALeakGetsItsRoom() throws Exception {
     CountDownLatch ready = new CountDownLatch(1);
     CountDownLatch leaked = new CountDownLatch(1);
