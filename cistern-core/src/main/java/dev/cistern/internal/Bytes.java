@@ -7,6 +7,9 @@ import java.math.RoundingMode;
 public final class Bytes {
   private static final String[] UNITS = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
 
+  /// No machine addresses more, and sums of such sizes cannot overflow.
+  public static final long LARGEST_REQUEST = 1L << 47;
+
   private Bytes() {}
 
   /// Returns `bytes`, or throws `IllegalArgumentException` naming `what` if it is negative.

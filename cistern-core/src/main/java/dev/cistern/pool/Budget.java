@@ -94,7 +94,7 @@ public final class Budget {
     if (grant == null) {
       throw new IllegalStateException("The budget \"" + name() + "\" has no outside parent.");
     }
-    return grant.giveBack(wantedBytes);
+    return Budgeting.giveBack(grant, wantedBytes);
   }
 
   /// Changes the limit. If more than that is used, the pools give back all that they can and their

@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.SequencedSet;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -342,9 +343,14 @@ final class Catalog {
   /// Waits for a change. The caller holds the lock, and checks its condition in a loop.
   @SuppressWarnings("WaitNotInLoop")
   void sleep() throws InterruptedException {
+    sleep(Long.MAX_VALUE);
+  }
+
+  /// The same, for no more than `maxNanos`.
+  void sleep(long maxNanos) throws InterruptedException {
     sleepers++;
     try {
-      wait();
+      TimeUnit.NANOSECONDS.timedWait(this, maxNanos);
     } finally {
       sleepers--;
     }

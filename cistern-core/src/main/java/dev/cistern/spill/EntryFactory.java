@@ -3,10 +3,11 @@ package dev.cistern.spill;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Faults;
+import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.engine.TierAccess;
-import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Arbitration;
+import dev.cistern.pool.reclaim.Arbitrator;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import java.time.Duration;
 import java.util.List;
@@ -32,12 +33,12 @@ final class EntryFactory {
   }
 
   Entry allocate() {
-    errand(Urgency.NOW, true, this::prepareBlank).runNow();
+    first.port.run(List.of(request), operation(true, this::prepareBlank));
     return finish();
   }
 
   Entry allocate(Duration timeout) throws InterruptedException {
-    first.port.await(List.of(request), errand(Urgency.IN_TURN, true, this::prepareBlank), timeout);
+    first.port.run(List.of(request), operation(true, this::prepareBlank), timeout);
     return finish();
   }
 
@@ -49,7 +50,7 @@ final class EntryFactory {
         return finish();
       }
     }
-    errand(Urgency.NOW, false, copy -> copyIn(buffer, copy)).runNow();
+    first.port.run(List.of(request), operation(false, copy -> copyIn(buffer, copy)));
     try {
       buffer.close();
     } catch (RuntimeException fault) {
@@ -59,22 +60,19 @@ final class EntryFactory {
     return finish();
   }
 
-  private Errand errand(Urgency urgency, boolean isBlank, Consumer<Replica> prepare) {
-    Refusal injected = first.port.admission(List.of(request), urgency).injected();
-    if (injected != null) {
-      throw injected.exception();
-    }
-    return new Errand() {
+  private TierAccess.Operation operation(boolean isBlank, Consumer<Replica> prepare) {
+    RefusalReport.throwIfAny(first.port.injected(List.of(request)));
+    return new TierAccess.Operation() {
       @Override
       public void requireOpen() {
         catalog.requireOpen();
       }
 
       @Override
-      public @Nullable Refusal attempt() throws InterruptedException {
+      public @Nullable Refusal attempt(Arbitration whole) throws InterruptedException {
         Entry entry = catalog.add(request, isBlank);
         try {
-          Refusal denial = mover.allocate(List.of(entry), first, urgency, null);
+          Refusal denial = mover.allocate(List.of(entry), first, whole::nested);
           if (denial == null) {
             Replica copy = Objects.requireNonNull(entry.copies[0]);
             prepare.accept(copy);
@@ -91,13 +89,10 @@ final class EntryFactory {
   private void takeOver(MemoryBuffer buffer, Tier tier) {
     Entry entry = catalog.add(request, false);
     try {
-      Refusal refusal = mover.admit(entry, Urgency.NOW);
-      if (refusal != null) {
-        throw refusal.exception();
-      }
+      RefusalReport.throwIfAny(mover.admit(entry, Arbitration::withDataInTransit));
       keep(catalog.addCopy(entry, tier, tier.port.takeOver(buffer, entry.owner())));
     } catch (InterruptedException interrupt) {
-      throw Errand.cancelled(interrupt);
+      throw Arbitrator.cancelled(interrupt);
     } finally {
       end(entry);
     }

@@ -2,7 +2,7 @@ package dev.cistern.spill;
 
 import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.Faults;
-import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.spill.SpillStats.Step;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -17,7 +17,7 @@ final class Eviction implements AutoCloseable {
   private final Catalog catalog;
   private final Mover mover;
   private final VictimSelector victims;
-  private final @Nullable Claim claim;
+  private final @Nullable EvictionRound round;
 
   private final Deque<Replica> chosen = new ArrayDeque<>();
   private final List<Replica> secured = new ArrayList<>();
@@ -26,9 +26,9 @@ final class Eviction implements AutoCloseable {
   private boolean metBusyVictim;
   private @Nullable RuntimeException obstacle;
 
-  Eviction(Tier tier, EvictionPolicy policy, Mover mover, @Nullable Claim claim) {
+  Eviction(Tier tier, EvictionPolicy policy, Mover mover, @Nullable EvictionRound round) {
     this.mover = mover;
-    this.claim = claim;
+    this.round = round;
     catalog = tier.catalog;
     victims = new VictimSelector(tier, policy);
   }
@@ -118,7 +118,7 @@ final class Eviction implements AutoCloseable {
 
   private boolean secure(Replica victim) throws InterruptedException {
     try {
-      if (mover.secure(victim, claim)) {
+      if (mover.secure(victim, round)) {
         return true;
       }
       metBusyVictim = true;

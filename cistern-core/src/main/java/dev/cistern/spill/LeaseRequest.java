@@ -3,9 +3,10 @@ package dev.cistern.spill;
 import dev.cistern.Request;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.pool.buffer.PinnedLease;
-import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.diagnostics.RefusalReport;
+import dev.cistern.pool.engine.TierAccess;
+import dev.cistern.pool.reclaim.Arbitration;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
 import java.time.Duration;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 ///
 /// An attempt takes all its entries in one step, having waited with none, so two callers cannot
 /// each hold what the other needs. One that fails gives them all back.
-final class LeaseRequest implements Errand {
+final class LeaseRequest implements TierAccess.Operation {
   /// An access, with its defaults filled in.
   ///
   /// @param isOrdered whether the caller's work follows all earlier work on the queue
@@ -86,7 +87,7 @@ final class LeaseRequest implements Errand {
   private final Mover mover;
   private final List<Want> wants;
   private final List<Entry> entries = new ArrayList<>();
-  private Urgency urgency = Urgency.NOW;
+
   private boolean isCounted;
 
   /// The entries that this attempt is at work on.
@@ -131,10 +132,11 @@ final class LeaseRequest implements Errand {
   /// Takes the leases, or throws.
   void now() {
     catalog.tiers.forEach(this::refuseIfHopeless);
-    runNow();
+    Tier fastest = fastestTier();
+    fastest.port.run(requestsIn(fastest), this);
   }
 
-  /// Takes the leases, waiting in the line of the fastest tier that is wanted.
+  /// Takes the leases, waiting in the queue of the fastest tier that is wanted.
   void within(Duration timeout) throws InterruptedException {
     Objects.requireNonNull(timeout);
     if (Thread.interrupted()) {
@@ -144,13 +146,8 @@ final class LeaseRequest implements Errand {
       return;
     }
     catalog.tiers.forEach(this::refuseIfHopeless);
-    urgency = Urgency.IN_TURN;
-    Tier fastest =
-        wants.stream()
-            .map(Want::tier)
-            .min(Comparator.comparingInt(tier -> tier.index))
-            .orElse(catalog.tiers.getFirst());
-    fastest.port.await(requestsIn(fastest), this, timeout);
+    Tier fastest = fastestTier();
+    fastest.port.run(requestsIn(fastest), this, timeout);
   }
 
   /// Returns the copy that was pinned for a want.
@@ -172,18 +169,18 @@ final class LeaseRequest implements Errand {
   }
 
   @Override
-  public @Nullable Refusal attempt() throws InterruptedException {
+  public @Nullable Refusal attempt(Arbitration request) throws InterruptedException {
     long startNanos = System.nanoTime();
     List<Want> absent = new ArrayList<>();
-    Refusal barred = take(absent);
+    Refusal barred = take(absent, request);
     if (barred != null) {
       return barred;
     }
     boolean granted = false;
     try {
-      Refusal denial = load(absent);
-      if (denial != null) {
-        return denial;
+      Refusal refusal = load(absent, request);
+      if (refusal != null) {
+        return refusal;
       }
       dropOtherCopiesOfWrites();
       grant(absent.size());
@@ -201,6 +198,13 @@ final class LeaseRequest implements Errand {
     return null;
   }
 
+  private Tier fastestTier() {
+    return wants.stream()
+        .map(Want::tier)
+        .min(Comparator.comparingInt(tier -> tier.index))
+        .orElse(catalog.tiers.getFirst());
+  }
+
   private boolean pinIfAllReady() {
     synchronized (catalog) {
       catalog.requireOpen();
@@ -215,7 +219,8 @@ final class LeaseRequest implements Errand {
 
   /// Reserves every lease, and adds to `absent` those whose data is not in its tier. Or, for a
   /// waiter's sake, reserves none.
-  private @Nullable Refusal take(List<Want> absent) throws InterruptedException {
+  private @Nullable Refusal take(List<Want> absent, Arbitration request)
+      throws InterruptedException {
     synchronized (catalog) {
       catalog.turns.await(entries);
       for (Want want : wants) {
@@ -224,7 +229,7 @@ final class LeaseRequest implements Errand {
         }
         if (want.isAbsent()) {
           absent.add(want);
-        } else if (urgency == Urgency.NOW && !want.copy().isHeldFromBefore()) {
+        } else if (!request.waitsItsTurn() && !want.copy().isHeldFromBefore()) {
           Refusal barred = want.tier().port.yieldToWaiters(want.entry().byteSize);
           if (barred != null) {
             return barred;
@@ -245,15 +250,16 @@ final class LeaseRequest implements Errand {
   }
 
   /// Nothing is copied until all has room, unless the disk is full.
-  private @Nullable Refusal load(List<Want> absent) throws InterruptedException {
+  private @Nullable Refusal load(List<Want> absent, Arbitration request)
+      throws InterruptedException {
     for (Tier tier : catalog.tiers) {
       List<Entry> missing = entriesIn(tier, absent);
-      Refusal denial = missing.isEmpty() ? null : allocate(missing, tier);
-      if (denial != null && mover.mayExchangeAfter(denial)) {
-        denial = exchange(missing, tier, denial);
+      Refusal refusal = missing.isEmpty() ? null : allocate(missing, tier, request);
+      if (refusal != null && mover.mayExchangeAfter(refusal)) {
+        refusal = exchange(missing, tier, refusal, request);
       }
-      if (denial != null) {
-        return denial;
+      if (refusal != null) {
+        return refusal;
       }
     }
     unready.forEach(catalog::awaitMarks);
@@ -269,7 +275,8 @@ final class LeaseRequest implements Errand {
 
   /// Loads entries one at a time, since each frees the disk space for the next one's victims. Blank
   /// entries free none, so they come last and may not spend the reserve.
-  private @Nullable Refusal exchange(List<Entry> missing, Tier tier, Refusal first)
+  private @Nullable Refusal exchange(
+      List<Entry> missing, Tier tier, Refusal first, Arbitration request)
       throws InterruptedException {
     List<Entry> blanks = missing.stream().filter(entry -> entry.isBlank).toList();
     // Entries that got their memory were refused as new data, which no exchange can change.
@@ -278,23 +285,24 @@ final class LeaseRequest implements Errand {
       return first;
     }
     for (Entry entry : missing) {
-      Refusal denial = entry.isBlank ? null : mover.exchange(entry, tier, urgency);
-      if (denial != null) {
-        return denial;
+      Refusal refusal = entry.isBlank ? null : mover.exchange(entry, tier, request::nested);
+      if (refusal != null) {
+        return refusal;
       }
     }
-    return blanks.isEmpty() ? null : allocate(blanks, tier);
+    return blanks.isEmpty() ? null : allocate(blanks, tier, request);
   }
 
-  private @Nullable Refusal allocate(List<Entry> entries, Tier tier) throws InterruptedException {
+  private @Nullable Refusal allocate(List<Entry> entries, Tier tier, Arbitration request)
+      throws InterruptedException {
     if (!isCounted) {
       isCounted = true;
-      Refusal injected = tier.port.admission(Entry.requestsOf(entries), urgency).injected();
+      Refusal injected = tier.port.injected(Entry.requestsOf(entries));
       if (injected != null) {
         return injected;
       }
     }
-    return mover.allocate(entries, tier, urgency, null);
+    return mover.allocate(entries, tier, request::nested);
   }
 
   private void dropOtherCopiesOfWrites() {
@@ -358,11 +366,7 @@ final class LeaseRequest implements Errand {
   /// What is there already counts too, since it cannot give way to the rest.
   private void refuseIfHopeless(Tier tier) {
     List<Request> requests = wants.size() < 2 ? List.of() : requestsIn(tier);
-    Refusal hopeless =
-        requests.size() < 2 ? null : tier.port.admission(requests, urgency).hopeless();
-    if (hopeless != null) {
-      throw hopeless.exception();
-    }
+    RefusalReport.throwIfAny(requests.size() < 2 ? null : tier.port.hopeless(requests));
   }
 
   private List<Request> requestsIn(Tier tier) {

@@ -3,17 +3,19 @@ package dev.cistern.spill;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.engine.TierAccess;
-import dev.cistern.pool.limit.Shortage;
-import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.Arbitration;
+import dev.cistern.pool.reclaim.Demand;
+import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.Urgency;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.StagingBuffers;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /// Makes and fills copies of entries that the caller is at work on. Nothing here frees a source, so
@@ -31,21 +33,20 @@ final class Mover {
 
   /// Gives each entry a copy in `tier` that is not filled yet. After a refusal, ending the work on
   /// the entries frees any copies that they were given.
-  @Nullable Refusal allocate(List<Entry> entries, Tier tier, Urgency urgency, @Nullable Claim outer)
+  @Nullable Refusal allocate(List<Entry> entries, Tier tier, Function<Demand, Arbitration> terms)
       throws InterruptedException {
     Refusal refusal =
-        tier.port
-            .admission(Entry.requestsOf(entries), urgency)
-            .attempt(
-                buffers -> {
-                  for (int index = 0; index < entries.size(); index++) {
-                    catalog.addCopy(entries.get(index), tier, buffers.get(index));
-                  }
-                },
-                outer);
+        tier.port.allocate(
+            Entry.requestsOf(entries),
+            buffers -> {
+              for (int index = 0; index < entries.size(); index++) {
+                catalog.addCopy(entries.get(index), tier, buffers.get(index));
+              }
+            },
+            terms);
     for (int index = 0; refusal == null && index < entries.size(); index++) {
       if (entries.get(index).places() == 0) {
-        refusal = admit(entries.get(index), urgency);
+        refusal = admit(entries.get(index), terms);
       }
     }
     return refusal;
@@ -53,7 +54,8 @@ final class Mover {
 
   /// Refuses new data, which has its memory already, if what was spilled could not be read back
   /// beside it. What the disk's reserve lacks must be free in the first tier.
-  @Nullable Refusal admit(Entry entry, Urgency urgency) throws InterruptedException {
+  @Nullable Refusal admit(Entry entry, Function<Demand, Arbitration> terms)
+      throws InterruptedException {
     if (disk == null || !catalog.hasSpilled()) {
       return null;
     }
@@ -64,15 +66,8 @@ final class Mover {
       List<MemoryBuffer> probe = new ArrayList<>();
       try {
         List<Request> missing = List.of(Request.of(catalog.missingReserveBytes()));
-        Refusal refusal =
-            catalog.tiers.getFirst().port.admission(missing, urgency).attempt(probe::addAll, null);
-        return refusal == null
-            ? null
-            : new Refusal(
-                refusal.allocator,
-                entry.byteSize,
-                new Shortage(refusal.shortage.in(), refusal.shortage.missingBytes()),
-                full);
+        Refusal refusal = catalog.tiers.getFirst().port.allocate(missing, probe::addAll, terms);
+        return refusal == null ? null : refusal.onBehalfOf(entry.byteSize, full);
       } finally {
         Cleanup.forEach(probe, MemoryBuffer::close);
       }
@@ -86,10 +81,11 @@ final class Mover {
 
   /// Gives an entry a filled copy in `tier`, and lets the victims have the disk's reserve. The
   /// entry's own record then replaces what they took.
-  @Nullable Refusal exchange(Entry entry, Tier tier, Urgency urgency) throws InterruptedException {
+  @Nullable Refusal exchange(Entry entry, Tier tier, Function<Demand, Arbitration> terms)
+      throws InterruptedException {
     Objects.requireNonNull(disk).beginExchange();
     try {
-      Refusal refusal = allocate(List.of(entry), tier, urgency, null);
+      Refusal refusal = allocate(List.of(entry), tier, terms);
       if (refusal == null) {
         catalog.awaitMarks(entry);
         fill(entry, tier);
@@ -139,16 +135,16 @@ final class Mover {
   }
 
   /// Sees that a victim can be freed, and returns false if that would take a wait for device work
-  /// that `claim` does not allow.
-  boolean secure(Replica victim, @Nullable Claim claim) throws InterruptedException {
+  /// that `round` does not allow.
+  boolean secure(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
     Entry entry = victim.entry;
-    if (claim != null && !claim.awaitsQueues() && !catalog.pollMarks(entry)) {
+    if (round != null && !round.awaitsQueues() && !catalog.pollMarks(entry)) {
       return false;
     }
     catalog.awaitMarks(entry);
     try {
       if (entry.isDirty()) {
-        copyDown(victim, claim);
+        copyDown(victim, round);
       } else if (entry.onDisk != null && entry.places() == 2) {
         // While the victim was in memory, its record counted towards the reserve.
         Objects.requireNonNull(disk).requireReserve(entry);
@@ -163,16 +159,17 @@ final class Mover {
   }
 
   /// Puts a victim's bytes in the next tier that works and has or can make room, or else on disk. A
-  /// tier that is bound by the limit which `claim` has met is passed over.
-  private void copyDown(Replica victim, @Nullable Claim claim) throws InterruptedException {
+  /// tier that is bound by the limit which `round` has met is passed over.
+  private void copyDown(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
     Entry entry = victim.entry;
-    Refusal denial = null;
+    Refusal refusal = null;
     RuntimeException lastFault = null;
     for (Tier lower : catalog.tiers.subList(victim.tier.index + 1, catalog.tiers.size())) {
-      if (claim == null || !claim.isShortIn(lower.port)) {
+      if (round == null || !lower.port.isShortFor(round)) {
         try {
-          denial = allocate(List.of(entry), lower, Urgency.BACKGROUND, claim);
-          if (denial == null) {
+          refusal =
+              allocate(List.of(entry), lower, demand -> Arbitration.background(demand, round));
+          if (refusal == null) {
             fill(entry, lower);
             return;
           }
@@ -190,7 +187,9 @@ final class Mover {
           "The %s has no disk, and no tier below %s with room for %s."
               .formatted(catalog, victim.tier, entry);
       throw new SpillException(
-          SpillException.Reason.NO_ROOM, message, denial == null ? null : denial.exception());
+          SpillException.Reason.NO_ROOM,
+          message,
+          refusal == null ? null : RefusalReport.of(refusal));
     }
   }
 

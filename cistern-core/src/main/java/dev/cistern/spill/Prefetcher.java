@@ -1,6 +1,6 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.reclaim.Urgency;
+import dev.cistern.pool.reclaim.Arbitration;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.disk.IoThreads;
 import java.util.List;
@@ -75,7 +75,8 @@ final class Prefetcher {
   private void load(Entry entry) throws InterruptedException {
     long startNanos = System.nanoTime();
     Tier first = catalog.tiers.getFirst();
-    if (mover.allocate(List.of(entry), first, Urgency.BACKGROUND, null) == null) {
+    if (mover.allocate(List.of(entry), first, demand -> Arbitration.background(demand, null))
+        == null) {
       catalog.awaitMarks(entry);
       mover.fill(entry, first);
       catalog.meter.record(Step.PREFETCH, entry.byteSize, startNanos);

@@ -6,7 +6,7 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.TierAccess;
-import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.reclaim.Arbitrator;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.LeaseRequest.Want;
 import dev.cistern.spill.disk.ChunkCipher;
@@ -142,7 +142,7 @@ public final class SpillStore implements AutoCloseable {
     try {
       return evictor.spill(wantedBytes);
     } catch (InterruptedException interrupt) {
-      throw Errand.cancelled(interrupt);
+      throw Arbitrator.cancelled(interrupt);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.cistern.spill;
 
-import dev.cistern.pool.reclaim.Claim;
+import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.pool.reclaim.Evictor;
 
 /// Evicts from one tier, when its pool asks or when the user does.
@@ -25,21 +25,21 @@ final class TierEvictor implements Evictor {
   }
 
   @Override
-  public Outcome evictFor(Claim claim) throws InterruptedException {
-    try (Eviction eviction = new Eviction(tier, policy, mover, claim)) {
-      long wantedBytes = claim.wantedBytes();
-      long holeBytes = claim.wantedHoleBytes();
+  public Outcome evictFor(EvictionRound round) throws InterruptedException {
+    try (Eviction eviction = new Eviction(tier, policy, mover, round)) {
+      long wantedBytes = round.wantedBytes();
+      long holeBytes = round.wantedHoleBytes();
       boolean isEnough =
           holeBytes > 0 && eviction.secureHole(wantedBytes, holeBytes) && wantedBytes <= holeBytes;
       while (!isEnough && eviction.securedBytes() < wantedBytes) {
         isEnough =
-            !eviction.secureNext(wantedBytes - eviction.securedBytes(), claim.wantedUnitBytes());
+            !eviction.secureNext(wantedBytes - eviction.securedBytes(), round.wantedUnitBytes());
       }
       if (eviction.obstacle() != null) {
-        claim.obstructedBy(eviction.obstacle());
+        round.obstructedBy(eviction.obstacle());
       }
       if (eviction.securedBytes() > 0) {
-        claim.handOver(eviction::free);
+        round.handOver(eviction.securedBytes(), eviction::free);
         return Outcome.EVICTED;
       }
       if (eviction.metBusyVictim()) {
@@ -53,11 +53,17 @@ final class TierEvictor implements Evictor {
   }
 
   @Override
-  public void awaitTransit() throws InterruptedException {
+  public boolean awaitTransit(long maxNanos) throws InterruptedException {
+    long startNanos = System.nanoTime();
     synchronized (catalog) {
       while (tier.inTransit > 0 && !tier.hasVictim()) {
-        catalog.sleep();
+        long leftNanos = maxNanos - (System.nanoTime() - startNanos);
+        if (leftNanos <= 0) {
+          return false;
+        }
+        catalog.sleep(leftNanos);
       }
+      return true;
     }
   }
 

@@ -1,5 +1,7 @@
 package dev.cistern.pool.backing;
 
+import dev.cistern.internal.Bytes;
+
 /// How large a block to ask for.
 public final class BlockSizes {
   /// Blocks grow with the pool between these sizes: a small pool stays small, and a large one makes
@@ -21,7 +23,7 @@ public final class BlockSizes {
 
   /// Returns the size to try first for a request that needs `minBytes`.
   long first(long minBytes) {
-    long maxBytes = Math.min(upstream.ceilingBytes(), Upstream.LARGEST_REQUEST_BYTES);
+    long maxBytes = Math.min(upstream.ceilingBytes(), Bytes.LARGEST_REQUEST);
     return Math.max(minBytes, roundDown(Math.min(usualBytes(), maxBytes)));
   }
 

@@ -1,11 +1,14 @@
 package dev.cistern.pool.backing;
 
+import dev.cistern.MemoryExhaustedException;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.UnscopedMemory;
 import dev.cistern.pool.jfr.Recorder;
-import dev.cistern.pool.limit.Constraint;
 import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.LimitPath;
+import dev.cistern.pool.limit.QueuedConstraint;
+import dev.cistern.pool.limit.Rule;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
@@ -23,9 +26,7 @@ import org.jspecify.annotations.Nullable;
 ///
 /// Bytes are charged before they are taken and refunded after they are returned, so the limit is
 /// never below the truth, whichever call fails.
-public final class Upstream implements Constraint {
-  /// No machine addresses more, and sums of such sizes cannot overflow.
-  public static final long LARGEST_REQUEST_BYTES = 1L << 47;
+public final class Upstream extends QueuedConstraint {
 
   /// Where blocks count from if they have no addresses. It is negative, so a position that is not
   /// is known to be a real address.
@@ -42,6 +43,7 @@ public final class Upstream implements Constraint {
   public final long defaultAlignment;
   public final BlockRules blockRules;
   public final Recorder recorder;
+  public final GrowthLock growth;
 
   private final AtomicLong heldBytes = new AtomicLong();
   private final AtomicLong peakHeldBytes = new AtomicLong();
@@ -59,6 +61,7 @@ public final class Upstream implements Constraint {
     this.resource = resource;
     this.limit = limit;
     recorder = Recorder.ofPool(limit.name());
+    growth = new GrowthLock(limit.waiters.clock);
     isHostAccessible = resource.isHostAccessible();
     isUnscoped = resource instanceof UnscopedMemory;
     hasAddresses = resource.hasAddresses();
@@ -148,7 +151,28 @@ public final class Upstream implements Constraint {
         : shortage;
   }
 
-  /// Returns the shortage for a size and alignment beyond [#LARGEST_REQUEST_BYTES].
+  /// Returns the shortage of a request that gave up waiting for the growth lock.
+  public Shortage busy() {
+    return new Shortage(
+        new Rule(
+            name(),
+            Long.MAX_VALUE,
+            "another thread's call to " + name() + " has not returned",
+            "Try again, or allow more time",
+            MemoryExhaustedException.Reason.TIMEOUT),
+        0);
+  }
+
+  /// Returns what the pool's requests are subject to. A preallocated pool asks nothing more of its
+  /// budgets.
+  public LimitPath path() {
+    List<QueuedConstraint> levels =
+        new ArrayList<>(isPreallocated ? List.of(limit) : limit.withAncestors());
+    levels.add(this);
+    return new LimitPath(limit.waiters, levels);
+  }
+
+  /// Returns the shortage for a size and alignment beyond [Bytes#LARGEST_REQUEST].
   public Shortage beyondAddresses(long byteSize) {
     Shortage shortage = hopelessFor(byteSize);
     return shortage != null ? shortage : new Shortage(this, 0, true);
@@ -175,15 +199,22 @@ public final class Upstream implements Constraint {
       return shortage;
     }
     Block block = null;
+    BackendCall call = null;
     try {
-      calls.incrementAndGet();
-      block = source.allocate(byteSize, byteAlignment);
+      beginCall();
+      if (source instanceof UnscopedMemory) {
+        block = source.allocate(byteSize, byteAlignment);
+      } else {
+        call = new BackendCall(growth.deadlineOfCaller(), growth.isExclusive());
+        block = call.allocate(source, byteSize, byteAlignment);
+      }
     } finally {
+      endCall();
       settleCharge(chargedBytes, block != null);
       blockPermits.release(block == null ? 1 : 0);
     }
     if (block == null) {
-      return new Shortage(this, chargedBytes);
+      return new Shortage(this, chargedBytes).causedBy(call == null ? null : call.refusal());
     }
     Grant grant = new Grant(block, source, byteSize, chargedBytes);
     try {
@@ -207,8 +238,12 @@ public final class Upstream implements Constraint {
   }
 
   @Nullable Block reserve(VirtualMemory memory, long byteSize) {
-    calls.incrementAndGet();
-    return memory.reserve(byteSize);
+    beginCall();
+    try {
+      return memory.reserve(byteSize);
+    } finally {
+      endCall();
+    }
   }
 
   void release(VirtualMemory memory, Block reservation) {
@@ -222,17 +257,22 @@ public final class Upstream implements Constraint {
     }
     boolean committed = false;
     try {
-      calls.incrementAndGet();
+      beginCall();
       committed = memory.commit(reservation, offset, byteSize);
     } finally {
+      endCall();
       settleCharge(byteSize, committed);
     }
     return committed ? null : new Shortage(this, byteSize);
   }
 
   void decommit(VirtualMemory memory, Block reservation, long offset, long byteSize) {
-    calls.incrementAndGet();
-    memory.decommit(reservation, offset, byteSize);
+    beginCall();
+    try {
+      memory.decommit(reservation, offset, byteSize);
+    } finally {
+      endCall();
+    }
     noteReturned(byteSize);
   }
 
@@ -253,18 +293,29 @@ public final class Upstream implements Constraint {
     try {
       retryFailedFrees();
     } catch (RuntimeException _) {
-      // The calls are stranded again.
+      // The calls are kept for the next try.
     }
   }
 
   private void callUntilDone(Runnable call) {
     try {
-      calls.incrementAndGet();
+      beginCall();
       call.run();
     } catch (RuntimeException | Error fault) {
       failedFrees.add(call);
       throw fault;
+    } finally {
+      endCall();
     }
+  }
+
+  private void beginCall() {
+    calls.incrementAndGet();
+    growth.setInBackend(true);
+  }
+
+  private void endCall() {
+    growth.setInBackend(false);
   }
 
   private void settleCharge(long bytes, boolean taken) {

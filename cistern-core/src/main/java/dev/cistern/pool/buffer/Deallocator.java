@@ -1,8 +1,8 @@
 package dev.cistern.pool.buffer;
 
 import dev.cistern.pool.backing.Upstream;
+import dev.cistern.pool.limit.LimitPath;
 import dev.cistern.pool.limit.Quota;
-import dev.cistern.pool.limit.WaitQueue;
 import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -20,10 +20,10 @@ public final class Deallocator {
 
   public final Upstream upstream;
   public final PendingFrees pending;
+  public final LimitPath path;
 
-  private final Quota root;
+  public final Quota root;
   private final Consumer<PooledBuffer> freeListener;
-  private final WaitQueue waiters;
 
   /// Null only while the pool is being built, since the releaser needs the layout.
   private @Nullable Releaser releaser;
@@ -35,7 +35,7 @@ public final class Deallocator {
     this.upstream = upstream;
     this.root = root;
     this.freeListener = freeListener;
-    waiters = upstream.limit.waiters;
+    path = upstream.path();
     pending = new PendingFrees(upstream);
   }
 
@@ -59,9 +59,9 @@ public final class Deallocator {
   }
 
   /// Called when a buffer's memory is back in its layout, or pending.
-  public void afterFree() {
+  public void afterFree(PooledBuffer buffer) {
     settleIfShedding();
-    waiters.wake();
+    path.noteFree(buffer.byteSize(), buffer.charge);
   }
 
   /// Undoes the placing and charging of a buffer that was never given out, and wakes nobody.
@@ -84,7 +84,7 @@ public final class Deallocator {
     try {
       pending.add(buffer, queues);
     } finally {
-      afterFree();
+      afterFree(buffer);
     }
   }
 
@@ -92,7 +92,7 @@ public final class Deallocator {
     long _ = Objects.requireNonNull(releaser).trim(wantedBytes);
   }
 
-  private void settleIfShedding() {
+  public void settleIfShedding() {
     if (shedding) {
       Objects.requireNonNull(releaser).settle();
     }

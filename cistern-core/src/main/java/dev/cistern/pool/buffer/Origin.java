@@ -67,7 +67,7 @@ public abstract class Origin {
     try {
       takeBack(buffer);
     } finally {
-      deallocator().afterFree();
+      deallocator().afterFree(buffer);
     }
   }
 }

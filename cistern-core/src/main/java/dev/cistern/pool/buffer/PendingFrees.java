@@ -111,6 +111,11 @@ public final class PendingFrees {
     return lastBatch;
   }
 
+  /// Tells whether any batch is as old as `lastBatch`.
+  public boolean hasBatchUpTo(long lastBatch) {
+    return !empty && !oldestFirst(lastBatch, 1).isEmpty();
+  }
+
   /// A queue that throws leaves the buffer pending, to be tried again.
   public void add(PooledBuffer buffer, Queues queues) {
     Batch batch;

@@ -2,6 +2,7 @@ package dev.cistern.pool.diagnostics;
 
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.jfr.Recorder;
+import dev.cistern.pool.limit.BargingTicket;
 import dev.cistern.pool.limit.Charge;
 import dev.cistern.pool.limit.Quota;
 import java.util.concurrent.ThreadLocalRandom;
@@ -28,9 +29,14 @@ public final class AllocationTracker {
     }
 
     @Override
-    public void refundBelow(@Nullable Quota keeper, long byteSize) {
+    public @Nullable BargingTicket ticket() {
+      return charge == null ? null : charge.ticket();
+    }
+
+    @Override
+    public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket ticket) {
       if (charge != null) {
-        charge.refundBelow(keeper, byteSize);
+        charge.refundBelow(keeper, byteSize, ticket);
       }
     }
   }

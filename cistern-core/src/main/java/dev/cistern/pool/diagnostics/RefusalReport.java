@@ -9,215 +9,201 @@ import dev.cistern.internal.Figures;
 import dev.cistern.internal.Results;
 import dev.cistern.internal.Shortfall;
 import dev.cistern.pool.backing.Upstream;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.layout.AutoLayout;
-import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Constraint;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.Quota;
 import dev.cistern.pool.limit.Rule;
 import dev.cistern.pool.limit.Shortage;
-import dev.cistern.pool.limit.TopOwners;
+import dev.cistern.pool.reclaim.Census;
+import dev.cistern.pool.reclaim.Participant;
 import dev.cistern.pool.reclaim.Refusal;
-import java.time.Duration;
-import java.util.Map;
+import dev.cistern.pool.reclaim.Requester;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/// Turns a shortage into an exception that says what was asked, what is held, by whom, and what
-/// would help.
+/// Turns a refusal into an exception that says what was asked, what is held, by whom, and what
+/// would help. If a lower pool is what refused, the figures are that pool's.
 public final class RefusalReport {
   private static final int MAX_NAMED = 5;
 
-  private final long requestedBytes;
+  private final Refusal refusal;
   private final Shortage shortage;
-  private final Figures figures;
-  private final TopOwners holders;
-  private final @Nullable RuntimeException obstacle;
+  private final long requestedBytes;
 
   /// The reason as it would be if the request could ever fit and had not waited.
   private final Reason kind;
 
-  private RefusalReport(
-      long requestedBytes,
-      Shortage shortage,
-      Reason kind,
-      Figures figures,
-      TopOwners holders,
-      @Nullable RuntimeException obstacle) {
-    this.obstacle = obstacle;
+  /// Whether this is a lower pool's refusal, which has to say whose it is.
+  private final boolean isLower;
+
+  private final @Nullable RefusalReport below;
+
+  private RefusalReport(Refusal refusal, long requestedBytes, Reason ownLimit, boolean isLower) {
+    this.refusal = refusal;
     this.requestedBytes = requestedBytes;
-    this.shortage = shortage;
-    this.kind = kind;
-    this.figures = figures;
-    this.holders = holders;
+    this.isLower = isLower;
+    shortage = refusal.shortage;
+    kind =
+        switch (shortage.in()) {
+          case Quota _ -> Reason.QUOTA;
+          case LimitNode limit ->
+              limit.equals(refusal.requester.limit()) ? ownLimit : Reason.BUDGET;
+          case Rule rule -> rule.reason();
+          default -> Reason.BACKEND;
+        };
+    below =
+        shortage.below() instanceof Refusal lower
+            ? new RefusalReport(lower, lower.byteSize, Reason.LIMIT, true)
+            : null;
   }
 
-  public static MemoryExhaustedException of(Refusal denial) {
-    RefusalReport refusal = inPool(denial);
-    return refusal.exception(
-        denial.allocator.pool.upstream.recorder,
-        refusal.asked(denial.allocator.quota),
-        refusal.reason(),
-        refusal.held());
-  }
-
-  public static MemoryExhaustedException afterWaiting(
-      Refusal denial, Duration waited, boolean behind) {
-    RefusalReport refusal = inPool(denial);
-    String wait = " within " + Math.max(0, TimeUnit.MILLISECONDS.convert(waited)) + " ms";
-    return refusal.exception(
-        denial.allocator.pool.upstream.recorder,
-        refusal.asked(denial.allocator.quota)
-            + wait
-            + (behind ? ", behind an earlier request" : ""),
-        Reason.TIMEOUT,
-        refusal.held());
-  }
-
-  public static MemoryExhaustedException ofReservation(
-      LimitNode asker, long byteSize, Shortage shortage, @Nullable RuntimeException obstacle) {
-    LimitNode full = shortage.in() instanceof LimitNode level ? level : asker;
-    Reason kind = shortage.in() instanceof Rule rule ? rule.reason() : Reason.BUDGET;
-    long usedBytes = full.usedBytes();
-    Figures figures = new Figures(0, 0, full.limitBytes(), usedBytes, usedBytes, 0, 0, 1, 0);
-    TopOwners holders = new TopOwners(full.holders());
-    RefusalReport refusal = new RefusalReport(byteSize, shortage, kind, figures, holders, obstacle);
-    return refusal.exception(
-        Recorder.ofLimit(asker.name()),
-        "Cannot reserve %s from budget \"%s\"".formatted(format(byteSize), asker.name()),
-        refusal.reason(),
-        format(usedBytes) + " of " + (kind == Reason.BUDGET ? "that" : "the budget") + " is used");
-  }
-
-  /// For a pool that is still being built, and has given back whatever it had taken.
-  public static MemoryExhaustedException ofPreallocation(
-      LimitNode own, long byteSize, Shortage shortage) {
-    Figures figures = new Figures(0, 0, own.limitBytes(), 0, 0, 0, 0, 1, 0);
-    Reason kind = kindOf(shortage, own);
-    TopOwners holders =
-        new TopOwners(kind == Reason.BUDGET ? ((LimitNode) shortage.in()).holders() : Map.of());
-    RefusalReport refusal = new RefusalReport(byteSize, shortage, kind, figures, holders, null);
-    return refusal.exception(
-        Recorder.ofLimit(own.name()),
-        "Cannot preallocate %s for pool \"%s\"".formatted(format(byteSize), own.name()),
-        refusal.reason(),
-        refusal.held());
-  }
-
-  private static Reason kindOf(Shortage shortage, LimitNode own) {
-    return switch (shortage.in()) {
-      case Quota _ -> Reason.QUOTA;
-      case LimitNode limit -> limit.equals(own) ? Reason.LIMIT : Reason.BUDGET;
-      case Upstream _ -> Reason.BACKEND;
-      case Rule rule -> rule.reason();
-      default -> throw new AssertionError(shortage);
-    };
-  }
-
-  private static RefusalReport inPool(Refusal denial) {
-    Pool pool = denial.allocator.pool;
-    Shortage shortage = denial.shortage;
-    Quota quota = shortage.in() instanceof Quota full ? full : pool.root().quota;
-    Figures figures = pool.figures(quota);
-    Reason kind = kindOf(shortage, pool.upstream.limit);
-    Map<String, ByteCount> holders =
-        kind == Reason.BUDGET
-            ? ((LimitNode) shortage.in()).holders()
-            : quota.holders(new ByteCount(figures.liveBytes(), figures.liveBuffers()));
-    return new RefusalReport(
-        denial.byteSize, shortage, kind, figures, new TopOwners(holders), denial.obstacle);
-  }
-
-  private Reason reason() {
-    return shortage.isHopeless() ? Reason.TOO_LARGE : kind;
-  }
-
-  private String asked(Quota asker) {
-    return "Cannot allocate " + format(requestedBytes) + " from " + asker;
-  }
-
-  private MemoryExhaustedException exception(
-      Recorder recorder, String asked, Reason reason, String held) {
-    Constraint in = shortage.in();
-    long sufficientBytes = Bytes.saturatedSum(in.limitBytes(), shortage.missingBytes());
-    if (kind == Reason.LIMIT || kind == Reason.BUDGET) {
-      sufficientBytes = AutoLayout.limitThatHolds(sufficientBytes, figures.pageBytes());
+  public static void throwIfAny(@Nullable Refusal refusal) {
+    if (refusal != null) {
+      throw of(refusal);
     }
+  }
+
+  /// For a request to an allocator, or for a reservation.
+  public static MemoryExhaustedException of(Refusal refusal) {
+    Requester asker = refusal.requester;
+    if (asker.pool() == null) {
+      return new RefusalReport(refusal, refusal.byteSize, Reason.BUDGET, false)
+          .exception("reserve", "from budget \"" + asker.limit().name() + "\"");
+    }
+    asker.quota().count(counters -> counters.refusals, 1);
+    return new RefusalReport(refusal, refusal.byteSize, Reason.LIMIT, false)
+        .exception("allocate", "from " + asker.quota());
+  }
+
+  /// For a pool that is still being built, and that wanted `byteSize` in all.
+  public static MemoryExhaustedException ofPreallocation(Refusal refusal, long byteSize) {
+    return new RefusalReport(refusal, byteSize, Reason.LIMIT, false)
+        .exception("preallocate", "for pool \"" + refusal.requester.limit().name() + "\"");
+  }
+
+  private MemoryExhaustedException exception(String verb, String asker) {
+    RefusalReport lowest = lowest();
+    Census census = lowest.refusal.census();
+    long sufficientBytes = lowest.sufficientBytes(census.figures());
+    RuntimeException obstacle = refusal.obstacle;
     String message =
-        "%s: %s. %s.%s%s %s."
+        "Cannot %s %s %s%s: %s. %s.%s%s %s."
             .formatted(
-                asked,
+                verb,
+                formatBeside(requestedBytes, shortage.limitBytes()),
+                asker,
+                waited(),
                 cause(),
-                held,
-                holders.isEmpty() ? "" : " Largest owners: " + holders.list(MAX_NAMED) + ".",
+                lowest.held(census.figures()),
+                census.owners().isEmpty()
+                    ? ""
+                    : " Largest owners: " + census.owners().list(MAX_NAMED) + ".",
                 obstacle == null ? "" : " Spilling failed: " + sentenceOf(obstacle),
-                remedy(sufficientBytes));
+                lowest.remedy(sufficientBytes));
+    Shortfall shortfall =
+        new Shortfall(
+            requestedBytes,
+            lowest.shortage.in().name(),
+            lowest.shortage.limitBytes(),
+            sufficientBytes,
+            census.figures(),
+            census.owners().bytesByName());
     MemoryExhaustedException exception =
-        Results.make(
-            MemoryExhaustedException.class,
-            message,
-            reason,
-            new Shortfall(
-                requestedBytes,
-                in.name(),
-                in.limitBytes(),
-                sufficientBytes,
-                figures,
-                holders.bytesByName()));
+        Results.make(MemoryExhaustedException.class, message, reason(), shortfall);
     if (obstacle != null) {
       exception.initCause(obstacle);
     }
-    return recorder.refused(exception);
+    Participant pool = refusal.requester.pool();
+    return (pool == null
+            ? Recorder.ofLimit(refusal.requester.limit().name())
+            : pool.upstream.recorder)
+        .refused(exception);
   }
 
-  private static String sentenceOf(RuntimeException fault) {
-    String words = Objects.requireNonNullElse(fault.getMessage(), fault.toString());
-    return words.endsWith(".") ? words : words + ".";
+  private RefusalReport lowest() {
+    return below == null ? this : below.lowest();
+  }
+
+  private Reason reason() {
+    if (refusal.missedDeadline != null) {
+      return Reason.TIMEOUT;
+    }
+    return shortage.isHopeless() ? Reason.TOO_LARGE : kind;
+  }
+
+  private long sufficientBytes(Figures figures) {
+    long bytes = Bytes.saturatedSum(shortage.limitBytes(), shortage.missingBytes());
+    return kind == Reason.LIMIT || kind == Reason.BUDGET
+        ? AutoLayout.limitThatHolds(bytes, figures.pageBytes())
+        : bytes;
+  }
+
+  private String waited() {
+    Deadline missed = refusal.missedDeadline;
+    return missed == null
+        ? ""
+        : " within %d ms%s"
+            .formatted(
+                TimeUnit.NANOSECONDS.toMillis(missed.timeoutNanos()),
+                refusal.isBehindEarlier ? ", behind an earlier request" : "");
   }
 
   private String cause() {
     Constraint in = shortage.in();
-    String rounded = requestedBytes > in.limitBytes() ? "" : "rounded up as the pool needs, ";
+    String limitSize = formatBeside(shortage.limitBytes(), requestedBytes);
+    String rounded = requestedBytes > shortage.limitBytes() ? "" : "rounded up as the pool needs, ";
     if (in instanceof Rule rule) {
       return rule.violation();
     }
-    if (kind == Reason.BACKEND) {
+    if (in instanceof Upstream backend) {
       if (!shortage.isHopeless()) {
-        return ((Upstream) in).resource.describeShortage();
+        return backend.resource.describeShortage()
+            + (below == null
+                ? ""
+                : ". It was asked for "
+                    + formatBeside(below.requestedBytes, below.shortage.limitBytes())
+                    + ": "
+                    + below.cause());
       }
       return shortage.missingBytes() > 0
-          ? rounded + "it alone is more than the " + format(in.limitBytes()) + " of " + in.name()
+          ? rounded + "it alone is more than the " + limitSize + " of " + in.name()
           : "its size and alignment are more than any address space holds";
     }
-    if (in instanceof LimitNode level && level.grant != null) {
-      return in.name() + " grants no more than " + format(in.limitBytes());
+    if (isOutsideParent()) {
+      return in.name() + " grants no more than " + format(shortage.limitBytes());
     }
     String limit =
         switch (kind) {
           case QUOTA -> "the quota of \"" + in.name() + "\"";
           case BUDGET -> "the limit of budget \"" + in.name() + "\"";
-          default -> "the pool's limit";
+          default -> isLower ? "the limit of pool \"" + in.name() + "\"" : "the pool's limit";
         };
-    if (!shortage.isHopeless()) {
-      return "it would pass " + limit + ", " + format(in.limitBytes());
-    }
-    return rounded + "it alone is more than " + limit + ", " + format(in.limitBytes());
+    return (shortage.isHopeless() ? rounded + "it alone is more than " : "it would pass ")
+        + limit
+        + ", "
+        + limitSize;
   }
 
-  private String held() {
+  private String held(Figures figures) {
     if (kind == Reason.QUOTA) {
-      return format(figures.liveBytes()) + " of that is live";
+      return format(shortage.usedBytes()) + " of that is live";
     }
-    if (kind == Reason.BUDGET && shortage.in() instanceof LimitNode budget) {
-      return format(budget.usedBytes()) + " of that is used";
+    if (kind == Reason.BUDGET) {
+      return format(shortage.usedBytes()) + " of that is used";
+    }
+    if (refusal.requester.pool() == null && kind == Reason.EARLIER_REQUEST) {
+      return format(figures.heldBytes()) + " of the budget is used";
     }
     long restBytes =
         figures.heldBytes() - figures.liveBytes() - figures.cachedBytes() - figures.pendingBytes();
-    return "The pool holds %s: %s live, %s cached, %s waiting on a queue%s"
+    return "%s holds %s: %s live, %s cached, %s waiting on a queue%s"
         .formatted(
+            isLower ? "The " + refusal.requester.quota() : "The pool",
             format(figures.heldBytes()),
             format(figures.liveBytes()),
             format(figures.cachedBytes()),
@@ -235,11 +221,30 @@ public final class RefusalReport {
           ? "Ask for less"
           : "Close some buffers, or free that memory elsewhere";
     }
-    if (shortage.in() instanceof LimitNode level && level.grant != null) {
+    if (isOutsideParent()) {
       return "Have it grant " + Bytes.formatAtLeast(sufficientBytes) + ", or " + less;
     }
-    return "Raise the %s to %s, or %s"
+    return "Raise %s %s to %s, or %s"
         .formatted(
-            kind == Reason.QUOTA ? "quota" : "limit", Bytes.formatAtLeast(sufficientBytes), less);
+            isLower ? "that" : "the",
+            kind == Reason.QUOTA ? "quota" : "limit",
+            Bytes.formatAtLeast(sufficientBytes),
+            less);
+  }
+
+  private boolean isOutsideParent() {
+    return shortage.in() instanceof LimitNode level && level.grant != null;
+  }
+
+  /// Gives the exact number where rounding would make two different sizes read the same.
+  private static String formatBeside(long bytes, long otherBytes) {
+    return bytes != otherBytes && format(bytes).equals(format(otherBytes))
+        ? String.format(Locale.ROOT, "%,d bytes", bytes)
+        : format(bytes);
+  }
+
+  private static String sentenceOf(RuntimeException fault) {
+    String words = Objects.requireNonNullElse(fault.getMessage(), fault.toString());
+    return words.endsWith(".") ? words : words + ".";
   }
 }

@@ -4,19 +4,17 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
-import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.buffer.Transfers;
 import dev.cistern.pool.layout.Layout;
-import dev.cistern.pool.limit.BargingGuard;
-import dev.cistern.pool.limit.BargingTicket;
-import dev.cistern.pool.limit.ParentGrant;
-import dev.cistern.pool.limit.Quota;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.Shortage;
-import dev.cistern.pool.reclaim.Claim;
-import dev.cistern.pool.reclaim.Effort;
+import dev.cistern.pool.reclaim.Arbitration;
+import dev.cistern.pool.reclaim.Arbitrator;
+import dev.cistern.pool.reclaim.Demand;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.Urgency;
+import dev.cistern.pool.reclaim.Requester;
+import dev.cistern.pool.reclaim.WaitPolicy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.LongSummaryStatistics;
@@ -24,22 +22,28 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/// Places and charges some buffers, all or none, and evicts for them if need be. It zeroes nothing.
-public final class BatchAllocation {
+/// The demand for some buffers of one allocator, all or none.
+final class BatchAllocation implements Demand {
   private final PoolAllocator allocator;
   private final Pool pool;
   private final List<Request> requests;
-  private final Urgency urgency;
+
   private final long totalBytes;
   private final List<PooledBuffer> placed;
 
-  private @Nullable Consumer<List<MemoryBuffer>> keeper;
+  /// A spill store's, which gets the buffers under the growth lock, so that no other request is
+  /// refused because of them before the store knows that it could evict them.
+  private final @Nullable Consumer<List<MemoryBuffer>> keeper;
+
   private long unplacedBytes;
 
-  BatchAllocation(PoolAllocator allocator, List<Request> requests, Urgency urgency) {
+  BatchAllocation(
+      PoolAllocator allocator,
+      List<Request> requests,
+      @Nullable Consumer<List<MemoryBuffer>> keeper) {
     this.allocator = allocator;
     this.requests = List.copyOf(requests);
-    this.urgency = urgency;
+    this.keeper = keeper;
     pool = allocator.pool;
     long bytes = 0;
     for (Request request : this.requests) {
@@ -49,41 +53,72 @@ public final class BatchAllocation {
     placed = new ArrayList<>(this.requests.size());
   }
 
-  /// Returns the denial if these could not fit even in an empty pool.
-  public @Nullable Refusal hopeless() {
-    return deny(hopelessShortage(), null);
+  @Override
+  public Requester requester() {
+    return allocator.requester;
   }
 
-  /// Counts this as one request of a caller's, and returns the denial if a test ordered one.
-  public @Nullable Refusal injected() {
-    return deny(pool.injector.count(), null);
-  }
-
-  /// Makes the attempt for a spill store. `keeper` gets the buffers under the growth lock, so that
-  /// no other request is refused on their quota before the store knows that it has them.
-  public @Nullable Refusal attempt(Consumer<List<MemoryBuffer>> keeper, @Nullable Claim outer)
-      throws InterruptedException {
-    this.keeper = keeper;
-    Refusal denial = press(outer);
-    if (denial == null) {
-      observe();
-    }
-    return denial;
-  }
-
-  @Nullable Refusal attempt() throws InterruptedException {
-    return press(null);
-  }
-
-  /// Places the one request if an outside parent makes up for `met`. It evicts nothing.
-  @Nullable MemoryBuffer onCredit(Shortage met) {
-    return ParentGrant.borrowOrCancel(met, new Placing(), urgency) == null
-        ? finish().getFirst()
-        : null;
-  }
-
-  public long totalBytes() {
+  @Override
+  public long byteSize() {
     return totalBytes;
+  }
+
+  @Override
+  public boolean isPlacement() {
+    return true;
+  }
+
+  @Override
+  public long unplacedBytes() {
+    return unplacedBytes;
+  }
+
+  @Override
+  public void requireOpen() {
+    allocator.requireOpen();
+  }
+
+  @Override
+  public @Nullable Refusal hopeless() {
+    return refusalOf(hopelessShortage());
+  }
+
+  /// Counts this as one request of a caller's, and returns the refusal if a test ordered one.
+  @Nullable Refusal injected() {
+    return refusalOf(pool.injector.count());
+  }
+
+  @Override
+  public @Nullable Refusal attempt(Arbitration request) {
+    return refusalOf(
+        requests.size() == 1 && keeper == null
+            ? admit(request)
+            : pool.participant.placer.placeAtomically(() -> admit(request), request.deadline));
+  }
+
+  /// Has the arbitrator resolve a request whose demand this is.
+  @Nullable Refusal resolve(Arbitration request) throws InterruptedException {
+    try {
+      Refusal refusal = Arbitrator.resolve(request);
+      if (refusal == null && keeper != null) {
+        observe();
+      }
+      return refusal;
+    } catch (RuntimeException | Error | InterruptedException fault) {
+      abandon();
+      throw fault;
+    }
+  }
+
+  /// The same for a caller without a timeout, whose own first attempt met `first`.
+  @Nullable Refusal resolveAfter(Shortage first, WaitPolicy policy, Deadline deadline) {
+    noteUnplaced(requests.getFirst());
+    try {
+      return Arbitrator.resolveOrCancel(Arbitration.of(this, policy, deadline), refusalOf(first));
+    } catch (RuntimeException | Error fault) {
+      abandon();
+      throw fault;
+    }
   }
 
   /// Returns the buffers of the attempt that succeeded.
@@ -118,56 +153,18 @@ public final class BatchAllocation {
     return List.copyOf(placed);
   }
 
-  private @Nullable Refusal press(@Nullable Claim outer) throws InterruptedException {
-    Claim claim = new Claim(pool, totalBytes, new Placing(), urgency, outer);
-    try {
-      return deny(claim.press(), claim.obstacle());
-    } catch (RuntimeException | Error fault) {
-      // An eviction goes on after the request is placed. A keeper has its buffers by then.
-      if (keeper == null && !placed.isEmpty()) {
-        withdrawAll();
-        pool.deallocator.afterFree();
-      }
-      throw fault;
+  /// An eviction goes on, and may fail, after the request is placed. A keeper has its buffers by
+  /// then.
+  private void abandon() {
+    if (keeper == null && !placed.isEmpty()) {
+      withdrawAll();
+      allocator.requester.wakeWaiters();
     }
   }
 
-  private final class Placing implements Claim.Attempt {
-    @Override
-    public @Nullable Shortage make() {
-      long lastBatch = pool.pending.lastBatch();
-      Shortage shortage;
-      do {
-        shortage =
-            requests.size() == 1 && keeper == null
-                ? admit(Effort.OTHER_POOLS)
-                : pool.placer.placeAtomically(() -> admit(Effort.OWN_POOL));
-      } while (shortage != null
-          && urgency == Urgency.NOW
-          && !shortage.isFinal()
-          && !(shortage.in() instanceof Quota)
-          && pool.pending.awaitOldest(lastBatch, totalBytes));
-      return shortage;
-    }
-
-    @Override
-    public @Nullable Shortage makeAfter(Pool in, Runnable free) {
-      if (!in.equals(pool)) {
-        return Claim.Attempt.super.makeAfter(in, free);
-      }
-      return pool.placer.freeThenPlace(free, () -> admit(Effort.OWN_POOL)) == null ? null : make();
-    }
-
-    @Override
-    public long unplacedBytes() {
-      return unplacedBytes;
-    }
-  }
-
-  private @Nullable Shortage admit(Effort effort) {
+  private @Nullable Shortage admit(Arbitration request) {
     allocator.requireOpen();
-    List<BargingGuard> passed = urgency == Urgency.IN_TURN ? List.of() : allocator.waitersAhead();
-    Shortage shortage = BargingTicket.barrier(passed, totalBytes, allocator.quota.name());
+    Shortage shortage = request.waitsItsTurn() ? null : allocator.requester.barrier(totalBytes);
     if (shortage == null) {
       shortage = allocator.quota.shortageFor(totalBytes);
     }
@@ -176,12 +173,12 @@ public final class BatchAllocation {
     }
     boolean admitted = false;
     try {
-      shortage = placeAll(effort);
+      shortage = placeAll(request.deadline);
       // A store's buffer is in a waiter's way only while it is leased.
-      List<BargingGuard> hindered = keeper == null ? passed : List.of();
+      boolean passesWaiters = keeper == null && !request.waitsItsTurn();
       for (int index = 0; shortage == null && index < requests.size(); index++) {
         String owner = requests.get(index).owner().orElse(null);
-        shortage = allocator.charge(placed.get(index), owner, hindered);
+        shortage = allocator.charge(placed.get(index), owner, passesWaiters);
       }
       if (shortage == null && keeper != null) {
         keeper.accept(published());
@@ -195,21 +192,24 @@ public final class BatchAllocation {
     }
   }
 
-  private @Nullable Shortage placeAll(Effort effort) {
+  private @Nullable Shortage placeAll(Deadline deadline) {
     long laterBytes = totalBytes;
     for (Request request : requests) {
       PooledBuffer buffer = allocator.newBuffer(request.byteSize());
       Layout in = pool.layoutFor(request);
-      Shortage shortage = allocator.place(buffer, request.byteAlignment(), in, effort);
+      Shortage shortage = allocator.place(buffer, request.byteAlignment(), in, deadline);
       laterBytes -= request.byteSize();
       if (shortage != null) {
-        unplacedBytes = in.equals(pool.layout) ? request.byteSize() : 0;
-        long missingBytes = Bytes.saturatedSum(shortage.missingBytes(), laterBytes);
-        return new Shortage(shortage.in(), missingBytes, shortage.isHopeless());
+        noteUnplaced(request);
+        return shortage.plus(laterBytes);
       }
       placed.add(buffer);
     }
     return null;
+  }
+
+  private void noteUnplaced(Request request) {
+    unplacedBytes = pool.layoutFor(request).equals(pool.layout) ? request.byteSize() : 0;
   }
 
   /// Wakes nobody: nothing is freed that was not free before.
@@ -226,7 +226,7 @@ public final class BatchAllocation {
     if (overQuota != null && overQuota.isHopeless()) {
       return overQuota;
     }
-    if (totalBytes > Upstream.LARGEST_REQUEST_BYTES) {
+    if (totalBytes > Bytes.LARGEST_REQUEST) {
       return pool.upstream.beyondAddresses(totalBytes);
     }
     long heldBytes = 0;
@@ -248,7 +248,7 @@ public final class BatchAllocation {
     return pool.upstream.hopelessFor(heldBytes);
   }
 
-  private @Nullable Refusal deny(@Nullable Shortage shortage, @Nullable RuntimeException obstacle) {
-    return shortage == null ? null : new Refusal(allocator, totalBytes, shortage, obstacle);
+  private @Nullable Refusal refusalOf(@Nullable Shortage shortage) {
+    return allocator.requester.refusalOf(totalBytes, shortage);
   }
 }

@@ -12,27 +12,22 @@ import dev.cistern.pool.buffer.BufferList;
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.buffer.Queues;
 import dev.cistern.pool.buffer.Transfers;
+import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.layout.Layout;
-import dev.cistern.pool.limit.BargingGuard;
 import dev.cistern.pool.limit.BargingTicket;
 import dev.cistern.pool.limit.ByteCount;
-import dev.cistern.pool.limit.Constraint;
-import dev.cistern.pool.limit.LimitNode;
-import dev.cistern.pool.limit.ParentGrant;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.Quota;
 import dev.cistern.pool.limit.Shortage;
 import dev.cistern.pool.limit.TopOwners;
-import dev.cistern.pool.reclaim.Effort;
-import dev.cistern.pool.reclaim.Errand;
-import dev.cistern.pool.reclaim.Reclaimers;
-import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.TimedRequest;
-import dev.cistern.pool.reclaim.Urgency;
+import dev.cistern.pool.reclaim.Accounting;
+import dev.cistern.pool.reclaim.Arbitration;
+import dev.cistern.pool.reclaim.Requester;
+import dev.cistern.pool.reclaim.WaitPolicy;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Reclaimer;
 import java.lang.foreign.Arena;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -41,13 +36,14 @@ import org.jspecify.annotations.Nullable;
 /// A way into a pool: a quota, and perhaps a queue.
 ///
 /// A buffer is placed first and charged to its quotas second. The other order would let a request
-/// that the pool then refuses take, for a while, the quota of one that fits.
+/// that the pool then refuses take, for a while, the room of one that fits.
 public final class PoolAllocator implements Allocator {
   private static final int SITES_IN_A_LEAK = 5;
   private static final int SITES_IN_A_DUMP = 100;
 
-  public final Pool pool;
-  public final Quota quota;
+  final Pool pool;
+  final Quota quota;
+  final Requester requester;
   private final @Nullable Queues queues;
 
   /// Only a view has this: it is closed by itself, and its quota stays open.
@@ -61,6 +57,7 @@ public final class PoolAllocator implements Allocator {
       Pool pool, Quota quota, @Nullable Queues queues, @Nullable AtomicBoolean viewClosed) {
     this.pool = pool;
     this.quota = quota;
+    requester = pool.participant.requesterFor(quota);
     this.queues = queues;
     this.viewClosed = viewClosed;
   }
@@ -75,8 +72,8 @@ public final class PoolAllocator implements Allocator {
     PooledBuffer buffer;
     if (request.isDedicated() || request.owner().isPresent()) {
       buffer = newBuffer(request.byteSize());
-      Shortage shortage = admit(buffer, request, Effort.FENCES);
-      buffer = shortage == null ? buffer : reclaimFor(request, shortage);
+      Shortage shortage = admit(buffer, request, Deadline.NONE);
+      buffer = shortage == null ? buffer : arbitrate(request, shortage);
     } else {
       buffer = take(request.byteSize(), request.byteAlignment());
     }
@@ -92,14 +89,11 @@ public final class PoolAllocator implements Allocator {
   public MemoryBuffers allocateAll(List<Request> requests, Duration timeout)
       throws InterruptedException {
     Objects.requireNonNull(timeout);
-    BatchAllocation admission = new BatchAllocation(this, requests, Urgency.IN_TURN);
+    BatchAllocation batch = new BatchAllocation(this, requests, null);
     requireOpen();
-    Refusal injected = admission.injected();
-    if (injected != null) {
-      throw injected.exception();
-    }
-    new TimedRequest(this, admission, admission::attempt).await(timeout);
-    return new BufferList(admission.finish());
+    RefusalReport.throwIfAny(batch.injected());
+    RefusalReport.throwIfAny(batch.resolve(Arbitration.timed(batch, timeout)));
+    return new BufferList(batch.finish());
   }
 
   @Override
@@ -146,18 +140,19 @@ public final class PoolAllocator implements Allocator {
   public void addReclaimer(Reclaimer reclaimer) {
     Objects.requireNonNull(reclaimer);
     requireOpen();
-    pool.reclaimers.add(quota, reclaimer);
+    pool.participant.reclaimers.add(quota, reclaimer);
     quota.wakeFirstWaiters();
   }
 
   @Override
   public void removeReclaimer(Reclaimer reclaimer) {
-    pool.reclaimers.remove(quota, Objects.requireNonNull(reclaimer));
+    pool.participant.reclaimers.remove(quota, Objects.requireNonNull(reclaimer));
   }
 
   @Override
   public Stats stats() {
-    return Results.make(Stats.class, pool.figures(quota));
+    assert Accounting.isValid(pool.participant, quota);
+    return Results.make(Stats.class, pool.participant.figures(quota));
   }
 
   @Override
@@ -166,7 +161,7 @@ public final class PoolAllocator implements Allocator {
         .formatted(
             quota,
             stats(),
-            TopOwners.lines(quota, pool.live(quota)),
+            TopOwners.lines(quota, pool.participant.live(quota)),
             pool.tracker.samples.describe(quota, SITES_IN_A_DUMP));
   }
 
@@ -174,7 +169,7 @@ public final class PoolAllocator implements Allocator {
   public void close() {
     if (viewClosed == null) {
       quota.close();
-      pool.reclaimers.removeWithin(quota);
+      pool.participant.reclaimers.removeWithin(quota);
     } else if (viewClosed.getAndSet(true)) {
       throw new IllegalStateException("This view of the " + quota + " is already closed.");
     } else {
@@ -182,7 +177,7 @@ public final class PoolAllocator implements Allocator {
       quota.wakeWaiters();
     }
     if (queues != null && queues.own() != null) {
-      pool.pending.collect(queues.own());
+      pool.participant.pending.collect(queues.own());
     }
     if (viewClosed == null) {
       // A queue that fails must not hide a leak.
@@ -195,7 +190,7 @@ public final class PoolAllocator implements Allocator {
     return queues == null ? quota.toString() : quota + " on " + queues.own();
   }
 
-  public void requireOpen() {
+  void requireOpen() {
     quota.requireOpen();
     if (viewClosed != null && viewClosed.get()) {
       throw new IllegalStateException("This view of the " + quota + " is closed.");
@@ -215,10 +210,10 @@ public final class PoolAllocator implements Allocator {
 
   PooledBuffer takeSlowly(long byteSize, long byteAlignment) {
     PooledBuffer buffer = newBuffer(byteSize);
-    Shortage shortage = admit(buffer, byteAlignment, pool.layout, null, Effort.FENCES);
+    Shortage shortage = admit(buffer, byteAlignment, pool.layout, null, Deadline.NONE);
     return shortage == null
         ? buffer
-        : reclaimFor(Request.of(byteSize).aligned(byteAlignment), shortage);
+        : arbitrate(Request.of(byteSize).aligned(byteAlignment), shortage);
   }
 
   PooledBuffer newBuffer(long byteSize) {
@@ -228,14 +223,14 @@ public final class PoolAllocator implements Allocator {
     return buffer;
   }
 
-  /// Places and charges a new buffer as `request` asks, all but the zeroing. It evicts nothing.
-  @Nullable Shortage admit(PooledBuffer buffer, Request request, Effort effort) {
+  /// A request's first attempt: places and charges a new buffer, and does not zero it.
+  @Nullable Shortage admit(PooledBuffer buffer, Request request, Deadline deadline) {
     String owner = request.owner().orElse(null);
-    return admit(buffer, request.byteAlignment(), pool.layoutFor(request), owner, effort);
+    return admit(buffer, request.byteAlignment(), pool.layoutFor(request), owner, deadline);
   }
 
   /// Places a new buffer, unless a quota plainly has no room for it.
-  @Nullable Shortage place(PooledBuffer buffer, long byteAlignment, Layout in, Effort effort) {
+  @Nullable Shortage place(PooledBuffer buffer, long byteAlignment, Layout in, Deadline deadline) {
     requireOpen();
     Shortage shortage = quota.shortageFor(buffer.byteSize());
     if (shortage != null) {
@@ -245,13 +240,12 @@ public final class PoolAllocator implements Allocator {
       pool.empties.place(buffer);
       return null;
     }
-    return pool.placer.place(
-        buffer, Math.max(byteAlignment, pool.upstream.defaultAlignment), in, effort);
+    return pool.participant.placer.place(
+        buffer, Math.max(byteAlignment, pool.upstream.defaultAlignment), in, deadline);
   }
 
   /// Charges a placed buffer. Unless this returns null, the caller withdraws it.
-  @Nullable Shortage charge(
-      PooledBuffer buffer, @Nullable String owner, List<BargingGuard> passed) {
+  @Nullable Shortage charge(PooledBuffer buffer, @Nullable String owner, boolean passesWaiters) {
     Shortage shortage = quota.charge(buffer.byteSize());
     if (shortage == null && !quota.isRoot()) {
       buffer.charge = quota;
@@ -260,8 +254,10 @@ public final class PoolAllocator implements Allocator {
     if (shortage == null && owner != null) {
       buffer.charge = quota.attribute(buffer.byteSize(), owner);
     }
-    if (shortage == null && !passed.isEmpty()) {
-      buffer.charge = new BargingTicket(passed, buffer.byteSize()).attachTo(quota, buffer.charge);
+    BargingTicket ticket =
+        shortage == null && passesWaiters ? requester.pass(buffer.byteSize()) : null;
+    if (ticket != null) {
+      buffer.charge = ticket.attachTo(quota, buffer.charge);
     }
     return shortage;
   }
@@ -275,43 +271,22 @@ public final class PoolAllocator implements Allocator {
     return queues == null ? null : queues.own();
   }
 
-  /// Returns all that a request here can run short of. A preallocated pool asks nothing more of its
-  /// budgets.
-  public List<Constraint> constraints() {
-    List<Constraint> constraints = new ArrayList<>();
-    for (Quota level = quota; level.parent != null; level = level.parent) {
-      constraints.add(level);
-    }
-    for (LimitNode limit = pool.upstream.limit;
-        limit != null;
-        limit = pool.upstream.isPreallocated() ? null : limit.parent) {
-      constraints.add(limit);
-    }
-    constraints.add(pool.upstream);
-    return constraints;
-  }
-
-  /// Returns a count for each waiter whom a request without a deadline would pass.
-  List<BargingGuard> waitersAhead() {
-    return isAwaited() ? pool.upstream.limit.waiters.passedUnder(constraints()) : List.of();
-  }
-
-  boolean isAwaited() {
-    return pool.upstream.limit.waiters.isAnyWaitingForMemory() || quota.isAwaited();
-  }
-
   private @Nullable Shortage admit(
-      PooledBuffer buffer, long byteAlignment, Layout in, @Nullable String owner, Effort effort) {
+      PooledBuffer buffer,
+      long byteAlignment,
+      Layout in,
+      @Nullable String owner,
+      Deadline deadline) {
     requireOpen();
-    List<BargingGuard> passed = waitersAhead();
+
     Shortage shortage = pool.injector.count();
     if (shortage == null) {
-      shortage = BargingTicket.barrier(passed, buffer.byteSize(), quota.name());
+      shortage = requester.barrier(buffer.byteSize());
     }
     if (shortage == null) {
-      shortage = place(buffer, byteAlignment, in, effort);
+      shortage = place(buffer, byteAlignment, in, deadline);
     }
-    return shortage != null ? shortage : chargeOrWithdraw(buffer, owner, passed);
+    return shortage != null ? shortage : chargeOrWithdraw(buffer, owner, true);
   }
 
   private void closePool() {
@@ -321,7 +296,8 @@ public final class PoolAllocator implements Allocator {
   }
 
   private void reportLeaks() {
-    ByteCount live = pool.live(quota);
+    assert Accounting.isValid(pool.participant, quota);
+    ByteCount live = pool.participant.live(quota);
     if (live.buffers() > 0) {
       throw new IllegalStateException(
           TopOwners.leakReport(quota, live)
@@ -331,11 +307,16 @@ public final class PoolAllocator implements Allocator {
 
   private @Nullable MemoryBuffer trySlowly(Request request) {
     PooledBuffer buffer = newBuffer(request.byteSize());
-    Shortage shortage = admit(buffer, request, Effort.OTHER_POOLS);
-    if (shortage != null && ParentGrant.couldEase(shortage)) {
-      return new BatchAllocation(this, List.of(request), Urgency.BACKGROUND).onCredit(shortage);
+    Shortage shortage = admit(buffer, request, Deadline.PASSED);
+    if (shortage == null) {
+      return finish(buffer, request);
     }
-    return shortage == null ? finish(buffer, request) : null;
+    BatchAllocation batch = new BatchAllocation(this, List.of(request), null);
+    if (batch.resolveAfter(shortage, WaitPolicy.TRY, Deadline.PASSED) == null) {
+      return batch.finish().getFirst();
+    }
+    quota.count(counters -> counters.refusals, 1);
+    return null;
   }
 
   private PooledBuffer finish(PooledBuffer buffer, Request request) {
@@ -352,18 +333,21 @@ public final class PoolAllocator implements Allocator {
   }
 
   private @Nullable PooledBuffer takeQuickly(long byteSize) {
-    if (queues != null || pool.isWatched() || quota.isAwaited()) {
+    boolean passesWaiters = requester.isAwaited();
+    if (queues != null
+        || pool.injector.isArmed()
+        || (passesWaiters && requester.barrier(byteSize) != null)) {
       return null;
     }
     PooledBuffer buffer = pool.layout.takeQuickly(byteSize);
-    return buffer == null || chargeOrWithdraw(buffer, null, List.of()) == null ? buffer : null;
+    return buffer == null || chargeOrWithdraw(buffer, null, passesWaiters) == null ? buffer : null;
   }
 
   private @Nullable Shortage chargeOrWithdraw(
-      PooledBuffer buffer, @Nullable String owner, List<BargingGuard> passed) {
+      PooledBuffer buffer, @Nullable String owner, boolean passesWaiters) {
     boolean charged = false;
     try {
-      Shortage shortage = charge(buffer, owner, passed);
+      Shortage shortage = charge(buffer, owner, passesWaiters);
       charged = shortage == null;
       return shortage;
     } finally {
@@ -373,15 +357,10 @@ public final class PoolAllocator implements Allocator {
     }
   }
 
-  /// Returns a buffer for a request that the pool alone had no room for, or throws the refusal.
-  private PooledBuffer reclaimFor(Request request, Shortage shortage) {
-    if (shortage.isFinal()
-        || !(ParentGrant.couldEase(shortage) || Reclaimers.anyFor(shortage.in(), pool))) {
-      throw new Refusal(this, request.byteSize(), shortage, null).exception();
-    }
-    BatchAllocation admission = new BatchAllocation(this, List.of(request), Urgency.NOW);
-    Errand errand = admission::attempt;
-    errand.runNow();
-    return admission.buffers().getFirst();
+  /// Returns a buffer for a request whose first attempt failed, or throws the refusal.
+  private PooledBuffer arbitrate(Request request, Shortage shortage) {
+    BatchAllocation batch = new BatchAllocation(this, List.of(request), null);
+    RefusalReport.throwIfAny(batch.resolveAfter(shortage, WaitPolicy.NOW, Deadline.NONE));
+    return batch.buffers().getFirst();
   }
 }

@@ -2,15 +2,19 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
+import dev.cistern.pool.backing.BackendCall;
 import dev.cistern.pool.backing.Location;
 import dev.cistern.pool.backing.NestedBlock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PooledBuffer;
-import dev.cistern.pool.reclaim.Effort;
+import dev.cistern.pool.limit.Shortage;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.WaitPolicy;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /// A pool as the resource of another: each block is one of its buffers.
@@ -36,7 +40,7 @@ public final class PoolResource implements MemoryResource {
     }
   }
 
-  public final Pool pool;
+  final Pool pool;
   private final MemoryResource below;
 
   public PoolResource(Pool pool) {
@@ -57,13 +61,20 @@ public final class PoolResource implements MemoryResource {
   @Override
   public @Nullable Block allocate(long byteSize, long byteAlignment) {
     Request request = Request.of(byteSize).aligned(byteAlignment).ownedBy(OWNER);
-    Part part = new Part(pool.root().newBuffer(byteSize));
-    // The upper pool may be serving a request that must not wait.
-    if (pool.root().admit(part.buffer(), request, Effort.OTHER_POOLS) != null) {
-      return null;
+    BackendCall call = BackendCall.current();
+    PooledBuffer buffer = pool.root().newBuffer(byteSize);
+    Shortage shortage = pool.root().admit(buffer, request, call.deadline);
+    if (shortage != null) {
+      BatchAllocation batch = new BatchAllocation(pool.root(), List.of(request), null);
+      Refusal refusal = batch.resolveAfter(shortage, WaitPolicy.LOWER_POOL, call.deadline);
+      if (refusal != null) {
+        call.refusedWith(refusal);
+        return null;
+      }
+      buffer = batch.buffers().getFirst();
     }
-    pool.tracker.pinned(part.buffer(), byteAlignment);
-    return part;
+    pool.tracker.pinned(buffer, byteAlignment);
+    return new Part(buffer);
   }
 
   @Override

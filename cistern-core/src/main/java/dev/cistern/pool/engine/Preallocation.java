@@ -1,5 +1,6 @@
 package dev.cistern.pool.engine;
 
+import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.placement.SharedSlabWords;
 import dev.cistern.placement.SlabGeometry;
@@ -10,10 +11,9 @@ import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.layout.LayoutFactory;
 import dev.cistern.pool.layout.SlabLayout;
 import dev.cistern.pool.layout.SlabState;
-import dev.cistern.pool.limit.ParentGrant;
-import dev.cistern.pool.limit.Shortage;
-import dev.cistern.pool.reclaim.Claim;
-import dev.cistern.pool.reclaim.Urgency;
+import dev.cistern.pool.reclaim.Refusal;
+import dev.cistern.pool.reclaim.Requester;
+import dev.cistern.pool.reclaim.WaitPolicy;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import java.lang.foreign.MemorySegment;
@@ -59,6 +59,7 @@ final class Preallocation {
     }
     Preallocation preallocation = new Preallocation(upstream);
     try {
+      upstream.limit.join(null);
       if (shape == null) {
         preallocation.takeBlocks();
       } else {
@@ -69,6 +70,7 @@ final class Preallocation {
       }
     } catch (RuntimeException | Error fault) {
       Cleanup.forEach(preallocation.blocks, upstream::free);
+      upstream.limit.leave();
       throw fault;
     }
     SlabState state =
@@ -107,7 +109,7 @@ final class Preallocation {
   private long largestThatFits(LongUnaryOperator roundDown, long byteAlignment) {
     long roomBytes = upstream.limit.limitBytes() - upstream.heldBytes();
     long fits = 0;
-    long tooLarge = Math.min(roomBytes, Upstream.LARGEST_REQUEST_BYTES) + 1;
+    long tooLarge = Math.min(roomBytes, Bytes.LARGEST_REQUEST) + 1;
     while (tooLarge - fits > 1) {
       long middle = (fits + tooLarge) / 2;
       if (upstream.footprintBytes(middle, byteAlignment) <= roomBytes) {
@@ -148,18 +150,20 @@ final class Preallocation {
   }
 
   private void takeFrom(MemoryResource source, long byteSize, long byteAlignment) {
+    Requester requester = Requester.ofLimit(upstream.limit);
     long footprintBytes = Upstream.footprintBytes(source, byteSize, byteAlignment);
-    Shortage shortage = upstream.hopelessFor(upstream.heldBytes() + footprintBytes);
-    if (shortage == null) {
-      Claim.Attempt attempt =
-          () ->
-              upstream.limit.withRelief(
-                  () -> upstream.allocate(source, byteSize, byteAlignment, blocks::add));
-      shortage = ParentGrant.borrowOrCancel(attempt.make(), attempt, Urgency.NOW);
+    Refusal refusal =
+        requester.refusalOf(byteSize, upstream.hopelessFor(upstream.heldBytes() + footprintBytes));
+    if (refusal == null) {
+      refusal =
+          new LimitDemand(
+                  requester,
+                  byteSize,
+                  () -> upstream.allocate(source, byteSize, byteAlignment, blocks::add))
+              .resolve(WaitPolicy.PREALLOCATION);
     }
-    if (shortage != null) {
-      throw RefusalReport.ofPreallocation(
-          upstream.limit, upstream.heldBytes() + byteSize, shortage);
+    if (refusal != null) {
+      throw RefusalReport.ofPreallocation(refusal, upstream.heldBytes() + byteSize);
     }
   }
 }

@@ -7,26 +7,74 @@ import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.buffer.Queues;
 import dev.cistern.pool.buffer.Transfers;
-import dev.cistern.pool.limit.BargingGuard;
+import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.limit.BargingTicket;
 import dev.cistern.pool.limit.Charge;
-import dev.cistern.pool.limit.Shortage;
-import dev.cistern.pool.reclaim.Errand;
+import dev.cistern.pool.limit.Deadline;
+import dev.cistern.pool.reclaim.Arbitration;
+import dev.cistern.pool.reclaim.Arbitrator;
+import dev.cistern.pool.reclaim.Demand;
+import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.pool.reclaim.Evictor;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.pool.reclaim.TimedRequest;
-import dev.cistern.pool.reclaim.Urgency;
+import dev.cistern.pool.reclaim.Requester;
+import dev.cistern.pool.reclaim.WaitPolicy;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.MemoryResource;
 import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /// An allocator, as a spill store needs it for a tier.
 public final class TierAccess {
-  public final PoolAllocator allocator;
+  /// A spill store's request for memory, which can be tried again and again.
+  public interface Operation {
+    /// Returns null if it got what it wanted. Otherwise it holds nothing.
+    @Nullable Refusal attempt(Arbitration request) throws InterruptedException;
+
+    /// Throws if the store has been closed.
+    void requireOpen();
+  }
+
+  /// `whole` is the most that the operation could need of this tier.
+  private record Compound(BatchAllocation whole, Operation operation) implements Demand {
+    @Override
+    public Requester requester() {
+      return whole.requester();
+    }
+
+    @Override
+    public long byteSize() {
+      return whole.byteSize();
+    }
+
+    @Override
+    public boolean isCompound() {
+      return true;
+    }
+
+    @Override
+    public @Nullable Refusal attempt(Arbitration request) throws InterruptedException {
+      return operation.attempt(request);
+    }
+
+    @Override
+    public @Nullable Refusal hopeless() {
+      return whole.hopeless();
+    }
+
+    @Override
+    public void requireOpen() {
+      whole.requireOpen();
+      operation.requireOpen();
+    }
+  }
+
+  private final PoolAllocator allocator;
 
   private TierAccess(PoolAllocator allocator) {
     allocator.requireOpen();
@@ -99,32 +147,29 @@ public final class TierAccess {
   }
 
   public void register(Evictor tier) {
-    allocator.pool.reclaimers.add(allocator.quota, tier);
+    allocator.pool.participant.reclaimers.add(allocator.quota, tier);
     wake();
   }
 
   /// Also wakes every waiter here, since some may be the closed store's callers.
   public void withdraw(Evictor tier) {
-    allocator.pool.reclaimers.remove(tier);
+    allocator.pool.participant.reclaimers.remove(tier);
     allocator.quota.wakeWaiters();
   }
 
   /// Tells whether a request without a deadline might pass a waiter.
   public boolean isAwaited() {
-    return allocator.isAwaited();
+    return allocator.requester.isAwaited();
   }
 
-  /// Returns the denial if a waiter lets no more requests past.
+  /// Returns the refusal if a waiter lets no more requests past.
   public @Nullable Refusal yieldToWaiters(long byteSize) {
-    Shortage barrier =
-        BargingTicket.barrier(allocator.waitersAhead(), byteSize, allocator.quota.name());
-    return barrier == null ? null : new Refusal(allocator, byteSize, barrier, null);
+    return allocator.requester.refusalOf(byteSize, allocator.requester.barrier(byteSize));
   }
 
   /// Counts so many bytes against the waiters that this thread is passing, if there are any.
   public @Nullable BargingTicket overtake(long byteSize) {
-    List<BargingGuard> passed = allocator.waitersAhead();
-    return passed.isEmpty() ? null : new BargingTicket(passed, byteSize);
+    return allocator.requester.pass(byteSize);
   }
 
   /// Undoes [#unbind], for a buffer of this allocator.
@@ -132,7 +177,7 @@ public final class TierAccess {
     allocator.bind((PooledBuffer) buffer);
   }
 
-  /// Tells whether two ports draw on the very same quota.
+  /// Tells whether two tiers draw on the very same quota.
   public boolean isSameAs(TierAccess other) {
     return allocator.quota.equals(other.allocator.quota);
   }
@@ -146,20 +191,50 @@ public final class TierAccess {
     return allocator.queue();
   }
 
-  public BatchAllocation admission(List<Request> requests, Urgency urgency) {
-    return new BatchAllocation(allocator, requests, urgency);
+  /// Tells whether this tier is bound by a limit that a round of eviction is to ease.
+  public boolean isShortFor(EvictionRound round) {
+    return round.isShortIn(allocator.requester);
   }
 
-  /// Runs an errand in its turn until it succeeds. `whole` is the most that it could need here.
-  public void await(List<Request> whole, Errand errand, Duration timeout)
+  /// Returns the refusal if these could not fit even in an empty pool.
+  public @Nullable Refusal hopeless(List<Request> requests) {
+    return new BatchAllocation(allocator, requests, null).hopeless();
+  }
+
+  /// Counts these as one request of a caller's, and returns the refusal if a test ordered one.
+  public @Nullable Refusal injected(List<Request> requests) {
+    return new BatchAllocation(allocator, requests, null).injected();
+  }
+
+  /// Allocates all or none, evicting if need be, and gives the buffers to `keeper` under the growth
+  /// lock. `terms` makes the request for their demand.
+  public @Nullable Refusal allocate(
+      List<Request> requests,
+      Consumer<List<MemoryBuffer>> keeper,
+      Function<Demand, Arbitration> terms)
       throws InterruptedException {
-    new TimedRequest(allocator, admission(whole, Urgency.IN_TURN), errand).await(timeout);
+    BatchAllocation batch = new BatchAllocation(allocator, requests, keeper);
+    return batch.resolve(terms.apply(batch));
+  }
+
+  /// Runs an operation for a caller without a deadline, or throws its refusal. `whole` is the most
+  /// that it could need here.
+  public void run(List<Request> whole, Operation operation) {
+    Demand demand = new Compound(new BatchAllocation(allocator, whole, null), operation);
+    RefusalReport.throwIfAny(
+        Arbitrator.resolveOrCancel(Arbitration.of(demand, WaitPolicy.NOW, Deadline.NONE), null));
+  }
+
+  /// The same for a caller that waits its turn in this tier.
+  public void run(List<Request> whole, Operation operation, Duration timeout)
+      throws InterruptedException {
+    Demand demand = new Compound(new BatchAllocation(allocator, whole, null), operation);
+    RefusalReport.throwIfAny(Arbitrator.resolve(Arbitration.timed(demand, timeout)));
   }
 
   /// Tells those who wait for room that something has become evictable.
   public void wake() {
-    allocator.pool.upstream.limit.waiters.wake();
-    allocator.quota.wakeFirstWaiters();
+    allocator.requester.wakeWaiters();
   }
 
   /// Tells whether a buffer came from this allocator, or from a child or a view of it.

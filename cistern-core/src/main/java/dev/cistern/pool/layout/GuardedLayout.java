@@ -92,7 +92,7 @@ public final class GuardedLayout implements Layout {
           throw violation;
         }
       } finally {
-        deallocator.afterFree();
+        deallocator.afterFree(buffer);
       }
     }
 

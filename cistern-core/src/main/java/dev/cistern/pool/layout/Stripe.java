@@ -139,7 +139,7 @@ public final class Stripe extends SpinLocked {
     if (Recorder.recordsFrees()) {
       deallocator.reportFree(buffer);
     }
-    deallocator.afterFree();
+    deallocator.afterFree(buffer);
     return true;
   }
 

@@ -1,81 +1,89 @@
 package dev.cistern.pool.limit;
 
-import dev.cistern.pool.reclaim.Occupancy;
-import dev.cistern.pool.reclaim.Refusal;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.stream.Stream;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/// The bytes of each [BargingTicket] that passed one waiter. Data that a store could evict is in
-/// nobody's way, and counts neither as older nor as late.
+/// Keeps one waiter from being starved by *latecomers*: requests without a deadline, which pass it
+/// with a [BargingTicket].
 ///
-/// Such requests are let past while older buffers keep the waiter out anyway, since their holders
-/// may need a little more to finish. Once only latecomers are in its way, no more are let past, and
-/// so it cannot be starved.
+/// Latecomers are let past while older buffers keep the waiter out anyway, since the holders of
+/// those may need a little more to finish. Once only latecomers are in its way, no more are let
+/// past. Data that a store could evict is in nobody's way, and counts neither as older nor as late.
 public final class BargingGuard {
-  /// How things stood before one of the waiter's attempts, under what it last ran short of and then
-  /// under each wider constraint.
-  public record Survey(
-      SequencedMap<Constraint, Long> olderBytes, long wantedBytes, long freedBytes) {}
+  /// How things stood before one of the waiter's attempts.
+  ///
+  /// @param olderBytes under what it last ran short of, and then under each wider constraint
+  /// @param freedBytes the latecomers that had closed by then
+  public record Survey(SequencedMap<Constraint, Long> olderBytes, long freedBytes) {
+    /// Returns the least that older buffers must give up before `byteSize` fits under a constraint.
+    public long neededBytes(Constraint under, long byteSize) {
+      return Math.max(1, olderBytes.getOrDefault(under, 0L) - (under.limitBytes() - byteSize));
+    }
+  }
 
-  private final AtomicLong admittedBytes = new AtomicLong();
-  private final AtomicLong freedBytes = new AtomicLong();
-  private volatile boolean barred;
+  private final LongAdder enteredBytes = new LongAdder();
+  private final LongAdder freedBytes = new LongAdder();
+  private volatile boolean isBarring;
 
   /// Sizes alone do not show rounding or holes, but a failure with no latecomer about does.
   private final Map<Constraint, Long> olderBytesThatBlock = new HashMap<>();
 
-  boolean areBarred() {
-    return barred;
+  /// Tells whether no more latecomers are let past.
+  public boolean isBarring() {
+    return isBarring;
   }
 
   void enter(long byteSize) {
-    admittedBytes.addAndGet(byteSize);
+    enteredBytes.add(byteSize);
   }
 
   void leave(long byteSize) {
-    freedBytes.addAndGet(byteSize);
+    freedBytes.add(byteSize);
   }
 
   /// For the waiter's own thread, as is [#failed]. Only latecomers that are live all through the
   /// count are taken off it, so the older bytes are never put too low.
-  public Survey survey(Refusal last) {
-    Constraint full = last.shortage.in();
-    long freedBefore = freedBytes.get();
-    long admittedBefore = admittedBytes.get();
+  public Survey survey(List<Constraint> constraints, ToLongFunction<Constraint> immovableBytes) {
+    long freedBefore = freedBytes.sum();
+    long enteredBefore = enteredBytes.sum();
     SequencedMap<Constraint, Long> olderBytes = new LinkedHashMap<>();
-    Stream.concat(
-            Stream.of(full),
-            last.allocator.constraints().stream().dropWhile(one -> !one.equals(full)).skip(1))
-        .forEach(one -> olderBytes.put(one, Occupancy.immovableBytes(one, last.allocator.pool)));
-    long lateBytes = Math.max(0, admittedBefore - freedBytes.get());
+    constraints.forEach(one -> olderBytes.put(one, immovableBytes.applyAsLong(one)));
+    long lateBytes = Math.max(0, enteredBefore - freedBytes.sum());
     olderBytes.replaceAll((_, allBytes) -> allBytes - lateBytes);
-    return new Survey(olderBytes, last.byteSize, freedBefore);
+    return new Survey(olderBytes, freedBefore);
   }
 
+  /// Tells whether no latecomer has been live since a survey began, which makes it exact.
+  public boolean isUndisturbedSince(Survey survey) {
+    return enteredBytes.sum() == survey.freedBytes();
+  }
+
+  /// Decides, after an attempt for `byteSize` found `full` too full, whether to bar latecomers.
   /// Returns the constraint under which older buffers keep the waiter out, if that is known. It may
   /// be wider than `full`, which latecomers happened to fill first.
-  public @Nullable Constraint failed(Survey before, Constraint full) {
-    if (admittedBytes.get() == before.freedBytes()) {
+  public @Nullable Constraint failed(Survey before, Constraint full, long byteSize) {
+    if (isUndisturbedSince(before)) {
       Long olderBytes = before.olderBytes().get(full);
       if (olderBytes != null) {
         olderBytesThatBlock.put(full, olderBytes);
       }
-      barred = false;
+      isBarring = false;
       return full;
     }
     for (Map.Entry<Constraint, Long> older : before.olderBytes().entrySet()) {
       Constraint under = older.getKey();
-      if (older.getValue() > under.limitBytes() - before.wantedBytes()
+      if (older.getValue() > under.limitBytes() - byteSize
           || older.getValue() >= olderBytesThatBlock.getOrDefault(under, Long.MAX_VALUE)) {
         return full.equals(before.olderBytes().firstEntry().getKey()) ? under : null;
       }
     }
-    barred = true;
+    isBarring = true;
     return null;
   }
 }

@@ -1,42 +1,39 @@
 package dev.cistern.pool.limit;
 
-import dev.cistern.MemoryExhaustedException.Reason;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/// Room that was taken without queueing, and counts against each waiter that it passed until it is
-/// given up: that of a buffer, a reservation, or data that a lease keeps in place.
+/// Room that was taken without queueing, by a buffer, a reservation, or data that a lease keeps in
+/// place. It counts against each waiter that it passed until it is given up.
 public final class BargingTicket {
-  private final List<BargingGuard> passed;
+  private final BargingGuard guard;
   private final long byteSize;
 
-  public BargingTicket(List<BargingGuard> passed, long byteSize) {
-    this.passed = passed;
-    this.byteSize = byteSize;
-    passed.forEach(guard -> guard.enter(byteSize));
-  }
+  /// The same room, as it counts against another waiter.
+  private final @Nullable BargingTicket next;
 
-  /// Returns the shortage if one of those waiters lets no more requests past.
-  public static @Nullable Shortage barrier(List<BargingGuard> passed, long byteSize, String asker) {
-    if (byteSize == 0 || passed.isEmpty() || passed.stream().noneMatch(BargingGuard::areBarred)) {
-      return null;
-    }
-    String violation = "the room is kept for an earlier request, which only later ones hold up";
-    String remedy = "Try again once that is served, or give a deadline to wait behind it";
-    return new Shortage(
-        new Rule(asker, Long.MAX_VALUE, violation, remedy, Reason.EARLIER_REQUEST), 0);
+  BargingTicket(BargingGuard guard, long byteSize, @Nullable BargingTicket next) {
+    this.guard = guard;
+    this.byteSize = byteSize;
+    this.next = next;
+    guard.enter(byteSize);
   }
 
   /// Returns a charge that also ends this ticket when it is refunded.
   public Charge attachTo(Quota quota, @Nullable Charge charge) {
-    return new Counted(this, quota, charge);
+    return new Ticketed(this, quota, charge);
   }
 
   public void end() {
-    passed.forEach(guard -> guard.leave(byteSize));
+    for (BargingTicket ticket = this; ticket != null; ticket = ticket.next) {
+      ticket.guard.leave(byteSize);
+    }
   }
 
-  private record Counted(BargingTicket ticket, Quota quota, @Nullable Charge charge)
+  boolean hasPassed(BargingGuard waiter) {
+    return guard.equals(waiter) || (next != null && next.hasPassed(waiter));
+  }
+
+  private record Ticketed(BargingTicket ticket, Quota quota, @Nullable Charge charge)
       implements Charge {
     @Override
     public @Nullable String owner() {
@@ -44,10 +41,10 @@ public final class BargingTicket {
     }
 
     @Override
-    public void refundBelow(@Nullable Quota keeper, long byteSize) {
+    public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket none) {
       ticket.end();
       if (charge != null) {
-        charge.refundBelow(keeper, byteSize);
+        charge.refundBelow(keeper, byteSize, ticket);
       }
     }
   }

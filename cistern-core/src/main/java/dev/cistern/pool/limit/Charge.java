@@ -21,6 +21,16 @@ public interface Charge {
     return null;
   }
 
+  /// Returns the buffer's ticket, if it passed a waiter.
+  default @Nullable BargingTicket ticket() {
+    return null;
+  }
+
   /// Takes one buffer off every count but those of `keeper` and the quotas above it.
-  void refundBelow(@Nullable Quota keeper, long byteSize);
+  default void refundBelow(@Nullable Quota keeper, long byteSize) {
+    refundBelow(keeper, byteSize, null);
+  }
+
+  /// The same, for a charge that lies inside one with a ticket.
+  void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket ticket);
 }

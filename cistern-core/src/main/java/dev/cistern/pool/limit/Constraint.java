@@ -5,4 +5,9 @@ public interface Constraint {
   String name();
 
   long limitBytes();
+
+  /// Returns what counts against the limit, or 0 if no count is kept.
+  default long usedBytes() {
+    return 0;
+  }
 }

@@ -1,14 +1,12 @@
 package dev.cistern.pool.limit;
 
-import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Cleanup;
-import dev.cistern.pool.engine.Pool;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /// A hard limit on held bytes, in a tree of them. Budgets are its branches; pools and reservations
@@ -16,20 +14,9 @@ import org.jspecify.annotations.Nullable;
 ///
 /// Invariant: a budget's `usedBytes` is the sum over its leaves. It is above the limit only if the
 /// limit was lowered.
-public final class LimitNode implements Constraint {
-  /// A pool, as the budgets above it see it.
-  public interface Tenant {
-    Pool pool();
-
-    /// Gives back about `wantedBytes` of what it holds unused. Returns whether it gave any.
-    boolean relieve(long wantedBytes);
-
-    /// Gives back all that it can, and keeps nothing for reuse until no limit is overdrawn.
-    void shed();
-  }
-
-  /// A sibling may take the room that was made, so making room is tried again, but not for ever.
-  private static final int RELIEF_ROUNDS = 16;
+public final class LimitNode extends QueuedConstraint {
+  /// A pool under a limit. Only the packages above this one know more of it.
+  public interface Member {}
 
   private final String name;
   public final @Nullable LimitNode parent;
@@ -44,25 +31,34 @@ public final class LimitNode implements Constraint {
   private final Object lock;
 
   private final Set<LimitNode> leaves = new LinkedHashSet<>();
-  private volatile @Nullable Tenant tenant;
+  private volatile @Nullable Member member;
   private volatile long limitBytes;
   private volatile long usedBytes;
 
   public LimitNode(String name, long limitBytes, @Nullable LimitNode parent) {
-    this(name, limitBytes, parent, null);
+    this(name, limitBytes, parent, null, Clock.SYSTEM);
+  }
+
+  /// Makes the root of a tree whose requests wait by `clock`.
+  public static LimitNode root(String name, long limitBytes, Clock clock) {
+    return new LimitNode(name, limitBytes, null, null, clock);
   }
 
   LimitNode(String name, ParentGrant grant) {
-    this(name, 0, null, grant);
+    this(name, 0, null, grant, Clock.SYSTEM);
   }
 
   private LimitNode(
-      String name, long limitBytes, @Nullable LimitNode parent, @Nullable ParentGrant grant) {
+      String name,
+      long limitBytes,
+      @Nullable LimitNode parent,
+      @Nullable ParentGrant grant,
+      Clock clock) {
     this.grant = grant;
     this.name = name;
     this.limitBytes = limitBytes;
     this.parent = parent;
-    waiters = parent == null ? new WaitQueue() : parent.waiters;
+    waiters = parent == null ? new WaitQueue(clock) : parent.waiters;
     lock = parent == null ? new Object() : parent.lock;
   }
 
@@ -76,6 +72,7 @@ public final class LimitNode implements Constraint {
     return limitBytes;
   }
 
+  @Override
   public long usedBytes() {
     return usedBytes;
   }
@@ -84,10 +81,7 @@ public final class LimitNode implements Constraint {
     synchronized (lock) {
       this.limitBytes = limitBytes;
     }
-    waiters.wake();
-    if (usedBytes > limitBytes) {
-      Cleanup.forEach(tenants(), Tenant::shed);
-    }
+    waiters.wakeFirstWaiters();
   }
 
   void raiseLimit(long bytes) {
@@ -95,7 +89,7 @@ public final class LimitNode implements Constraint {
       long raisedBytes = limitBytes + bytes;
       limitBytes = raisedBytes;
     }
-    waiters.wake();
+    waiters.wakeFirstWaiters();
   }
 
   /// Lowers the limit by up to `wantedBytes`, but not below the units of `unitBytes` that are used.
@@ -112,20 +106,45 @@ public final class LimitNode implements Constraint {
 
   /// Returns by how much this level is above its own limit, if it is.
   public @Nullable Shortage overdraft() {
-    return usedBytes > limitBytes ? new Shortage(this, missingFor(0)) : null;
+    return ownShortageFor(0);
   }
 
   /// Returns the pool whose limit this is, or the pools under this budget.
-  public List<Pool> pools() {
-    Tenant own = tenant;
-    return own != null ? List.of(own.pool()) : tenants().stream().map(Tenant::pool).toList();
+  public List<Member> members() {
+    Member own = member;
+    if (own != null) {
+      return List.of(own);
+    }
+    synchronized (lock) {
+      return leaves.stream().flatMap(leaf -> Stream.ofNullable(leaf.member)).toList();
+    }
+  }
+
+  /// Returns this level and each above it.
+  public List<LimitNode> withAncestors() {
+    List<LimitNode> levels = new ArrayList<>();
+    for (LimitNode level = this; level != null; level = level.parent) {
+      levels.add(level);
+    }
+    return levels;
+  }
+
+  /// Tells whether each budget from here up counts just what its leaves are charged.
+  public boolean isBalanced() {
+    synchronized (lock) {
+      return withAncestors().stream()
+          .skip(1)
+          .allMatch(
+              budget ->
+                  budget.usedBytes == budget.leaves.stream().mapToLong(LimitNode::usedBytes).sum());
+    }
   }
 
   /// Returns the sum of the reservations under this budget.
   public long reservedBytes() {
     synchronized (lock) {
       return leaves.stream()
-          .filter(leaf -> leaf.tenant == null)
+          .filter(leaf -> leaf.member == null)
           .mapToLong(LimitNode::usedBytes)
           .sum();
     }
@@ -137,9 +156,10 @@ public final class LimitNode implements Constraint {
     leave();
   }
 
-  /// Makes this a leaf of every budget above it.
-  public void join(@Nullable Tenant tenant) {
-    this.tenant = tenant;
+  /// Makes this a leaf of every budget above it, which it must be before it is charged. Without a
+  /// member it counts as a reservation.
+  public void join(@Nullable Member member) {
+    this.member = member;
     synchronized (lock) {
       for (LimitNode above = parent; above != null; above = above.parent) {
         above.leaves.add(this);
@@ -184,12 +204,11 @@ public final class LimitNode implements Constraint {
   public @Nullable Shortage shortageFor(long bytes) {
     Shortage worst = null;
     for (LimitNode level = this; level != null; level = level.parent) {
-      long roomBytes = level.limitBytes - level.usedBytes;
-      if (bytes > roomBytes && (worst == null || level.grant == null)) {
-        long missingBytes = level.missingFor(bytes);
-        if (worst == null || missingBytes > worst.missingBytes()) {
-          worst = new Shortage(level, missingBytes);
-        }
+      Shortage own = level.ownShortageFor(bytes);
+      if (own != null
+          && (worst == null
+              || (level.grant == null && own.missingBytes() > worst.missingBytes()))) {
+        worst = own;
       }
     }
     return worst;
@@ -198,8 +217,9 @@ public final class LimitNode implements Constraint {
   /// Returns the tightest level, if `bytes` alone are more than it allows.
   public @Nullable Shortage hopelessFor(long bytes) {
     LimitNode tightest = tightest();
-    return bytes > tightest.limitBytes
-        ? new Shortage(tightest, tightest.missingFor(bytes), true)
+    long tightestBytes = tightest.limitBytes;
+    return bytes > tightestBytes
+        ? Shortage.of(tightest, tightestBytes, tightest.usedBytes, bytes, true)
         : null;
   }
 
@@ -207,33 +227,6 @@ public final class LimitNode implements Constraint {
   public LimitNode tightest() {
     LimitNode above = parent == null || parent.grant != null ? this : parent.tightest();
     return above.limitBytes < limitBytes ? above : this;
-  }
-
-  /// Makes an attempt, and again for as long as other pools under a full budget give memory back.
-  public @Nullable Shortage withRelief(Supplier<@Nullable Shortage> attempt) {
-    Shortage shortage = attempt.get();
-    for (int round = 0;
-        shortage != null && round < RELIEF_ROUNDS && relieveOthers(shortage);
-        round++) {
-      shortage = attempt.get();
-    }
-    return shortage;
-  }
-
-  private boolean relieveOthers(Shortage shortage) {
-    if (shortage.in() instanceof LimitNode full) {
-      long targetBytes = full.usedBytes - shortage.missingBytes();
-      boolean relieved = false;
-      for (Tenant other : full.tenants()) {
-        long wantedBytes = full.usedBytes - targetBytes;
-        if (wantedBytes <= 0) {
-          return true;
-        }
-        relieved |= !other.equals(tenant) && other.relieve(wantedBytes);
-      }
-      return relieved;
-    }
-    return false;
   }
 
   /// Returns what each pool and reservation under this budget is charged.
@@ -249,25 +242,15 @@ public final class LimitNode implements Constraint {
     return holders;
   }
 
-  private List<Tenant> tenants() {
-    synchronized (lock) {
-      return leaves.stream()
-          .<Tenant>mapMulti(
-              (leaf, tenants) -> {
-                Tenant pool = leaf.tenant;
-                if (pool != null) {
-                  tenants.accept(pool);
-                }
-              })
-          .toList();
-    }
-  }
-
-  private long missingFor(long bytes) {
-    return Math.max(1, Bytes.saturatedSum(usedBytes, bytes) - limitBytes);
+  private @Nullable Shortage ownShortageFor(long bytes) {
+    long limitNow = limitBytes;
+    long usedNow = usedBytes;
+    return bytes > limitNow - usedNow ? Shortage.of(this, limitNow, usedNow, bytes, false) : null;
   }
 
   private void add(long bytes) {
+    assert usedBytes + bytes >= 0 : "The limit of " + name + " got back more than it was charged.";
+
     for (LimitNode level = this; level != null; level = level.parent) {
       long usedNow = level.usedBytes + bytes;
       level.usedBytes = usedNow;

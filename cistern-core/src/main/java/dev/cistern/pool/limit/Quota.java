@@ -1,16 +1,16 @@
 package dev.cistern.pool.limit;
 
-import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Fields;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /// An allocator's place in the tree of quotas: its name, what it has live, and whether it has
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 ///
 /// A charge adds first and then looks whether the quota has ended; a close ends it first and then
 /// reads the count. So a buffer that races a close is either refused or reported.
-public final class Quota implements Constraint, Charge {
+public final class Quota extends QueuedConstraint implements Charge {
   /// `packed` has the live bytes in its low bits and the number of buffers above them, so that one
   /// atomic step changes both. What the number overflows is carried in `carriedBuffers`.
   private static final int BYTE_BITS = 48;
@@ -27,6 +27,9 @@ public final class Quota implements Constraint, Charge {
   private static final long ONE_BUFFER = 1L << BYTE_BITS;
   private static final long BUFFERS_PER_CARRY = 1L << (Long.SIZE - BYTE_BITS);
   private static final VarHandle PACKED = Fields.of(MethodHandles.lookup(), "packed", long.class);
+
+  private static final VarHandle COUNTERS =
+      Fields.of(MethodHandles.lookup(), "counters", Counters.class);
 
   private final String name;
   private final long limitBytes;
@@ -37,14 +40,14 @@ public final class Quota implements Constraint, Charge {
   private final Map<String, ByteCount> owners = new ConcurrentHashMap<>(1);
 
   /// The threads in a timed request. Each enters before it looks whether the quota has ended.
-  public final Set<Thread> waiters = ConcurrentHashMap.newKeySet(1);
-
-  /// The first in this quota's queue, to be woken by each refund.
-  volatile @Nullable Thread firstWaiter;
+  public final Set<Waiter> waiters = ConcurrentHashMap.newKeySet(1);
 
   private final AtomicLong carriedBuffers = new AtomicLong();
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile long packed;
+
+  /// Made when first needed, since most quotas never run short.
+  private volatile @Nullable Counters counters;
 
   /// Whether this quota or one above it is closed.
   private volatile boolean ended;
@@ -64,6 +67,11 @@ public final class Quota implements Constraint, Charge {
   @Override
   public long limitBytes() {
     return limitBytes;
+  }
+
+  @Override
+  public long usedBytes() {
+    return packed & BYTE_MASK;
   }
 
   public boolean isRoot() {
@@ -102,7 +110,7 @@ public final class Quota implements Constraint, Charge {
   }
 
   public void wakeWaiters() {
-    waiters.forEach(LockSupport::unpark);
+    waiters.forEach(Waiter::wake);
   }
 
   /// Wakes the first in the queue of each quota from here up.
@@ -137,8 +145,18 @@ public final class Quota implements Constraint, Charge {
     return nearest;
   }
 
-  public boolean isTooFullFor(long byteSize) {
-    return byteSize > countableBytes - (packed & BYTE_MASK);
+  /// Adds to one of the counters of this quota and of each above it.
+  public void count(Function<Counters, AtomicLong> counter, long amount) {
+    for (Quota level = this; level != null; level = level.parent) {
+      if (level.counters == null) {
+        COUNTERS.compareAndSet(level, null, new Counters());
+      }
+      counter.apply(level.counters()).addAndGet(amount);
+    }
+  }
+
+  public Counters counters() {
+    return Objects.requireNonNullElseGet(counters, Counters::new);
   }
 
   /// Counts one buffer against every quota from here up, or against none.
@@ -163,10 +181,10 @@ public final class Quota implements Constraint, Charge {
 
   private record Owned(Quota quota, String owner) implements Charge {
     @Override
-    public void refundBelow(@Nullable Quota keeper, long byteSize) {
+    public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket ticket) {
       quota.owners.computeIfPresent(
           owner, (_, had) -> had.buffers() == 1 ? null : had.minus(new ByteCount(byteSize, 1)));
-      quota.refundBelow(keeper, byteSize);
+      quota.refundBelow(keeper, byteSize, ticket);
     }
   }
 
@@ -192,6 +210,11 @@ public final class Quota implements Constraint, Charge {
       return owner == null ? name : owner;
     }
     return parent.pathOf(owner == null ? name : name + "/" + owner);
+  }
+
+  /// Returns the largest of the [#holders].
+  public TopOwners topOwners(ByteCount live) {
+    return new TopOwners(holders(live));
   }
 
   /// Divides this quota's `live` among those who hold it: `owner`, `child`, `child/owner`, and this
@@ -242,23 +265,17 @@ public final class Quota implements Constraint, Charge {
   }
 
   @Override
-  public void refundBelow(@Nullable Quota keeper, long byteSize) {
+  public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket ticket) {
     for (Quota level = this; level.parent != null && !level.equals(keeper); level = level.parent) {
       long before = (long) PACKED.getAndAdd(level, -ONE_BUFFER - byteSize);
+      assert (before & BYTE_MASK) >= byteSize : "The " + level + " got back more than was live.";
       if (before >>> BYTE_BITS == 0) {
         level.carriedBuffers.addAndGet(-BUFFERS_PER_CARRY);
       }
-      level.wakeFirstWaiter();
+      level.noteFree(byteSize, ticket);
       if (level.ended) {
         level.leaveIfEmpty();
       }
-    }
-  }
-
-  private void wakeFirstWaiter() {
-    Thread waiter = firstWaiter;
-    if (waiter != null && !waiter.equals(Thread.currentThread())) {
-      LockSupport.unpark(waiter);
     }
   }
 
@@ -276,7 +293,6 @@ public final class Quota implements Constraint, Charge {
   }
 
   private Shortage shortage(long liveBytes, long byteSize) {
-    long missingBytes = Bytes.saturatedSum(liveBytes, byteSize) - countableBytes;
-    return new Shortage(this, missingBytes, byteSize > countableBytes);
+    return Shortage.of(this, countableBytes, liveBytes, byteSize, byteSize > countableBytes);
   }
 }

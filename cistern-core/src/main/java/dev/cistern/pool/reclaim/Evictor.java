@@ -4,10 +4,12 @@ package dev.cistern.pool.reclaim;
 public interface Evictor {
   /// What came of asking for memory.
   enum Outcome {
-    /// Some was passed to [Claim#handOver].
+    /// Some was passed to [EvictionRound#handOver].
     EVICTED,
+
     /// None now, but other threads are moving some, and will finish.
     IN_TRANSIT,
+
     NOTHING
   }
 
@@ -15,9 +17,11 @@ public interface Evictor {
   /// under their pool's growth lock, and leave it after they are closed.
   long evictableBytes();
 
-  /// Evicts about [Claim#wantedBytes()]. A fault is given to [Claim#obstructedBy], not thrown.
-  Outcome evictFor(Claim claim) throws InterruptedException;
+  /// Evicts about [EvictionRound#wantedBytes()]. A fault is given to [EvictionRound#obstructedBy],
+  /// not thrown.
+  Outcome evictFor(EvictionRound round) throws InterruptedException;
 
-  /// Returns when something can be evicted, or nothing is in transit.
-  void awaitTransit() throws InterruptedException;
+  /// Waits up to `maxNanos` until something can be evicted or nothing is in transit, and returns
+  /// whether that came about.
+  boolean awaitTransit(long maxNanos) throws InterruptedException;
 }

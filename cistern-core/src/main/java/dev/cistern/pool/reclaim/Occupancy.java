@@ -1,59 +1,68 @@
 package dev.cistern.pool.reclaim;
 
-import dev.cistern.pool.backing.Upstream;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.limit.Constraint;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.Quota;
 import java.util.List;
-import java.util.function.ToLongBiFunction;
-import org.jspecify.annotations.Nullable;
 
-/// What is in use under a constraint, by requested sizes. So these are lower bounds on what is
-/// held. `asker` is the pool whose request met the constraint, if a pool's did.
-public final class Occupancy {
+/// What is in use under a constraint, by requested sizes, which is less than is held for it.
+final class Occupancy {
+  /// The part of a pool that is within a quota.
+  record Share(Participant pool, Quota quota) {
+    boolean includes(Requester other) {
+      return other.quota().isWithin(quota);
+    }
+  }
+
   private Occupancy() {}
 
-  static long liveBytes(Constraint under, @Nullable Pool asker) {
-    return sum(under, asker, (pool, quota) -> pool.live(quota).bytes());
+  /// Returns where closing a buffer could overturn a refusal, in lower pools too.
+  static List<Share> sharesUnder(Refusal refusal) {
+    return refusal.curable().stream()
+        .flatMap(level -> sharesUnder(level.shortage.in(), level.requester).stream())
+        .distinct()
+        .toList();
   }
 
-  /// Returns what would be left if every spill store gave up all that it can.
-  public static long immovableBytes(Constraint under, @Nullable Pool asker) {
-    return sum(under, asker, (pool, quota) -> pool.reclaimers.immovableBytes(quota));
+  static long liveBytes(List<Share> shares) {
+    return shares.stream().mapToLong(share -> share.pool.live(share.quota).bytes()).sum();
   }
 
-  /// Returns the pools where closing a buffer could make room under a constraint.
-  static List<Pool> poolsUnder(Constraint under, @Nullable Pool asker) {
+  /// Returns what would be left under a constraint if every spill store gave up all that it can.
+  static long immovableBytes(Constraint under, Requester asker, Deadline deadline) {
+    long bytes = 0;
+    for (Share share : sharesUnder(under, asker)) {
+      bytes += share.pool.immovableBytes(share.quota, deadline);
+    }
     if (under instanceof LimitNode limit) {
-      // A preallocated pool gives its budget nothing back.
-      return limit.pools().stream()
-          .filter(pool -> pool.equals(asker) || !pool.upstream.isPreallocated())
+      bytes += limit.reservedBytes();
+      for (Participant pool : poolsUnder(limit)) {
+        bytes += canHelp(pool, asker) ? 0 : pool.upstream.heldBytes();
+      }
+    }
+    return bytes;
+  }
+
+  static List<Participant> poolsUnder(LimitNode limit) {
+    return limit.members().stream().map(Participant.class::cast).toList();
+  }
+
+  private static List<Share> sharesUnder(Constraint under, Requester asker) {
+    if (under instanceof LimitNode limit) {
+      return poolsUnder(limit).stream()
+          .filter(pool -> canHelp(pool, asker))
+          .map(pool -> new Share(pool, pool.root))
           .toList();
     }
-    if (asker == null) {
-      return List.of();
-    }
-    return under instanceof Upstream ? asker.withThoseBelow() : List.of(asker);
+    Participant pool = asker.pool();
+    return pool == null
+        ? List.of()
+        : List.of(new Share(pool, under instanceof Quota quota ? quota : pool.root));
   }
 
-  /// Returns the part of a pool that is under a constraint.
-  static Quota quotaUnder(Constraint under, Pool pool) {
-    return under instanceof Quota quota ? quota : pool.root().quota;
-  }
-
-  private static long sum(
-      Constraint under, @Nullable Pool asker, ToLongBiFunction<Pool, Quota> measure) {
-    if (under instanceof LimitNode limit) {
-      long bytes = limit.reservedBytes();
-      for (Pool pool : limit.pools()) {
-        bytes +=
-            pool.upstream.isPreallocated() && !pool.equals(asker)
-                ? pool.upstream.heldBytes()
-                : measure.applyAsLong(pool, pool.root().quota);
-      }
-      return bytes;
-    }
-    return asker == null ? 0 : measure.applyAsLong(asker, quotaUnder(under, asker));
+  /// A preallocated pool gives its budget nothing back.
+  private static boolean canHelp(Participant pool, Requester asker) {
+    return pool.equals(asker.pool()) || !pool.upstream.isPreallocated();
   }
 }

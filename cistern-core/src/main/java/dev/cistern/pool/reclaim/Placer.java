@@ -1,46 +1,46 @@
 package dev.cistern.pool.reclaim;
 
+import dev.cistern.internal.Bytes;
+import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PendingFrees;
 import dev.cistern.pool.buffer.PooledBuffer;
 import dev.cistern.pool.layout.DedicatedLayout;
 import dev.cistern.pool.layout.Layout;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.Shortage;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/// All that is tried before a request is refused, cheapest first:
+/// One attempt to find memory for a buffer in its own pool. It tries, cheapest first:
 ///
 /// 1. memory that is held and free, or was closed on the same queue;
 /// 2. closed buffers whose queues have finished with them, and parts of larger ones on this queue;
 /// 3. more from the backend;
 /// 4. the caches, and idle memory given back to pay for other memory;
-/// 5. the padding of live buffers;
-/// 6. the unused memory of other pools under the same budget;
-/// 7. closed buffers whose queues have not finished, by waiting for them.
+/// 5. the padding of live buffers.
 ///
-/// After that come the spill stores, through a [Claim], and users' reclaimers, through an [Appeal].
+/// All that involves other pools or any waiting is left to the [Arbitrator].
 public final class Placer {
   private final Upstream upstream;
+  private final GrowthLock growth;
   private final Layout layout;
   private final PendingFrees pending;
   private final Scavenger scavenger;
 
-  /// While this is set, every request queues for the growth lock.
-  private volatile boolean handingOver;
-
-  public Placer(Upstream upstream, Layout layout, PendingFrees pending, Scavenger scavenger) {
+  Placer(Upstream upstream, Layout layout, PendingFrees pending, Scavenger scavenger) {
     this.upstream = upstream;
     this.layout = layout;
     this.pending = pending;
     this.scavenger = scavenger;
+    growth = upstream.growth;
   }
 
   /// Places a buffer through `in`, which is the pool's layout or its dedicated one.
   public @Nullable Shortage place(
-      PooledBuffer buffer, long byteAlignment, Layout in, Effort effort) {
+      PooledBuffer buffer, long byteAlignment, Layout in, Deadline deadline) {
     long byteSize = buffer.byteSize();
-    if (byteSize > Upstream.LARGEST_REQUEST_BYTES - byteAlignment) {
+    if (byteSize > Bytes.LARGEST_REQUEST - byteAlignment) {
       return upstream.beyondAddresses(byteSize);
     }
     boolean mayShare = !(in instanceof DedicatedLayout);
@@ -58,65 +58,71 @@ public final class Placer {
     if (hopeless != null) {
       return hopeless;
     }
-    if (effort == Effort.OWN_POOL) {
+    if (!growth.isHeldByCurrentThread()) {
+      pending.collect();
+      if (!pending.isEmpty()
+          && mayTakeHeld()
+          && (in.takeHeld(buffer, byteAlignment)
+              || (mayShare && pending.carve(buffer, byteAlignment)))) {
+        return null;
+      }
+    }
+    if (!growth.lock(deadline)) {
+      return upstream.busy();
+    }
+    try {
       return growUnlessOverdrawn(buffer, byteAlignment, in, minHeldBytes);
+    } finally {
+      growth.unlock();
+      scavenger.watch();
     }
-    pending.collect();
-    if (!pending.isEmpty()
-        && mayTakeHeld()
-        && (in.takeHeld(buffer, byteAlignment)
-            || (mayShare && pending.carve(buffer, byteAlignment)))) {
-      return null;
-    }
-    // Frees that come later are not waited for: a busy queue could keep the caller here for ever.
-    long lastBatch = pending.lastBatch();
-    Shortage shortage;
-    do {
-      shortage =
-          upstream.limit.withRelief(
-              () -> growUnlessOverdrawn(buffer, byteAlignment, in, minHeldBytes));
-    } while (shortage != null
-        && effort == Effort.FENCES
-        && pending.awaitOldest(lastBatch, byteSize));
-    return shortage;
   }
 
   /// Makes an attempt that places several buffers, and withdraws them unless all fit. Every refusal
-  /// is decided under the growth lock, so with that held nobody is refused on quota of the part.
-  public @Nullable Shortage placeAtomically(Supplier<@Nullable Shortage> attempt) {
-    pending.collect();
-    return upstream.limit.withRelief(
-        () -> {
-          scavenger.growth.lock();
-          try {
-            return attempt.get();
-          } finally {
-            scavenger.growth.unlock();
-          }
-        });
+  /// is decided under the growth lock, so with that held nobody is refused because of a part.
+  public @Nullable Shortage placeAtomically(
+      Supplier<@Nullable Shortage> attempt, Deadline deadline) {
+    if (!growth.isHeldByCurrentThread()) {
+      pending.collect();
+    }
+    if (!growth.lock(deadline)) {
+      return upstream.busy();
+    }
+    try {
+      return attempt.get();
+    } finally {
+      growth.unlock();
+    }
   }
 
-  /// Closes some buffers and makes an attempt, and lets no other request in between.
-  public @Nullable Shortage freeThenPlace(Runnable free, Supplier<@Nullable Shortage> attempt) {
-    scavenger.growth.lock();
+  /// Lets no other request take memory until [#endExclusive()]. Returns false, having done nothing,
+  /// if the deadline forbids waiting for the growth lock.
+  boolean beginExclusive(Deadline deadline) {
+    if (!growth.lock(deadline)) {
+      return false;
+    }
     try {
-      handingOver = true;
+      growth.setExclusive(true);
       layout.suspendCaches();
-      try {
-        free.run();
-        pending.collect();
-        return attempt.get();
-      } finally {
-        layout.resumeCaches();
-      }
+      return true;
+    } catch (RuntimeException | Error fault) {
+      growth.setExclusive(false);
+      growth.unlock();
+      throw fault;
+    }
+  }
+
+  void endExclusive() {
+    try {
+      layout.resumeCaches();
     } finally {
-      handingOver = false;
-      scavenger.growth.unlock();
+      growth.setExclusive(false);
+      growth.unlock();
     }
   }
 
   private boolean mayTakeHeld() {
-    return !scavenger.isShedding() && !handingOver;
+    return !scavenger.isShedding() && !growth.isExclusive();
   }
 
   private @Nullable Shortage growUnlessOverdrawn(
@@ -128,15 +134,9 @@ public final class Placer {
         return shortage;
       }
     }
-    scavenger.growth.lock();
-    try {
-      return in.growAndTake(buffer, byteAlignment, _ -> false) == null
-          ? null
-          : growUnderPressure(buffer, byteAlignment, in);
-    } finally {
-      scavenger.growth.unlock();
-      scavenger.watch();
-    }
+    return in.growAndTake(buffer, byteAlignment, _ -> false) == null
+        ? null
+        : growUnderPressure(buffer, byteAlignment, in);
   }
 
   /// Caches stay suspended throughout, or other threads could fill them again and cause a refusal

@@ -1,32 +1,69 @@
 package dev.cistern.pool.reclaim;
 
-import dev.cistern.MemoryExhaustedException;
-import dev.cistern.pool.diagnostics.RefusalReport;
-import dev.cistern.pool.engine.PoolAllocator;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.Shortage;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/// A shortage, and the request that met it: all that a refusal is made from, if it comes to one.
-public final class Refusal {
-  public final PoolAllocator allocator;
+/// A shortage, and the request that met it: all that an exception is made from, if it comes to one.
+public final class Refusal implements Shortage.LowerRefusal {
+  public final Requester requester;
   public final long byteSize;
   public final Shortage shortage;
 
   /// Why a spill store could not make the room.
-  public final @Nullable RuntimeException obstacle;
+  public @Nullable RuntimeException obstacle;
 
-  public Refusal(
-      PoolAllocator allocator,
-      long byteSize,
-      Shortage shortage,
-      @Nullable RuntimeException obstacle) {
-    this.allocator = allocator;
+  /// The deadline that passed, if that is why the request was given up.
+  public @Nullable Deadline missedDeadline;
+
+  /// Whether the request was not tried, because an earlier one waits for the same.
+  public boolean isBehindEarlier;
+
+  @Nullable Census census;
+
+  public Refusal(Requester requester, long byteSize, Shortage shortage) {
+    this.requester = requester;
     this.byteSize = byteSize;
     this.shortage = shortage;
-    this.obstacle = obstacle;
   }
 
-  public MemoryExhaustedException exception() {
-    return RefusalReport.of(this);
+  /// Returns this as the refusal of a request for `byteSize`, which needed the room only because of
+  /// `obstacle`, and so is not hopeless.
+  public Refusal onBehalfOf(long byteSize, RuntimeException obstacle) {
+    Refusal other =
+        new Refusal(
+            requester,
+            byteSize,
+            new Shortage(
+                shortage.in(),
+                shortage.missingBytes(),
+                false,
+                shortage.limitBytes(),
+                shortage.usedBytes(),
+                shortage.below()));
+    other.obstacle = obstacle;
+    other.census = census;
+    return other;
+  }
+
+  /// Returns this refusal, and that of each lower pool which led to it.
+  public List<Refusal> withThoseBelow() {
+    List<Refusal> chain = new ArrayList<>(List.of(this));
+    while (chain.getLast().shortage.below() instanceof Refusal lower) {
+      chain.add(lower);
+    }
+    return chain;
+  }
+
+  /// Returns the refusals of that chain which freeing memory could overturn.
+  List<Refusal> curable() {
+    return withThoseBelow().stream().takeWhile(one -> !one.shortage.isFinal()).toList();
+  }
+
+  /// Returns the figures from the moment of refusal, or the present ones if none were taken then.
+  public Census census() {
+    return census != null ? census : Census.after(requester, shortage);
   }
 }

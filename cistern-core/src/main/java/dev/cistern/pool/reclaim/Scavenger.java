@@ -1,19 +1,18 @@
 package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Faults;
+import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PendingFrees;
-import dev.cistern.pool.engine.Pool;
 import dev.cistern.pool.layout.Layout;
 import dev.cistern.pool.limit.Alarm;
-import dev.cistern.pool.limit.LimitNode;
+import dev.cistern.pool.limit.Deadline;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.ReentrantLock;
 
 /// Gives a pool's unused memory back: on request, when it is idle, for a sibling under the same
 /// budget, and at once while the pool is *shedding*, which it is when closed or overdrawn.
-public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
+public final class Scavenger implements Deallocator.Releaser {
   /// An idle time that means "only on request".
   public static final long NEVER = Long.MAX_VALUE;
 
@@ -23,35 +22,29 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
   private static final long LONGEST_RETRY_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   /// Pools that are stacked and share a budget could each wait for the other, so one that is asked
-  /// for relief and stays busy this long is passed over.
-  private static final long RELIEF_PATIENCE_MILLIS = 250;
+  /// to trim and stays busy this long is passed over.
+  private static final long SIBLING_PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
-  /// Held for every change to what the pool holds, except the close of a dedicated buffer.
-  public final ReentrantLock growth = new ReentrantLock();
+  private final GrowthLock growth;
 
-  private final Pool pool;
   private final Deallocator deallocator;
   private final Upstream upstream;
   private final Layout layout;
   private final PendingFrees pending;
-  private final Alarm clock = new Alarm(this::tick);
+  private final Alarm alarm = new Alarm(this::tick);
   private final long tickNanos;
 
   private volatile boolean closed;
   private long retryNanos = SHORTEST_TICK_NANOS;
 
-  public Scavenger(Pool pool, Deallocator deallocator, Layout layout, long idleNanos) {
-    this.pool = pool;
+  Scavenger(Deallocator deallocator, Layout layout, long idleNanos) {
+
     this.deallocator = deallocator;
     upstream = deallocator.upstream;
     this.layout = layout;
     pending = deallocator.pending;
+    growth = upstream.growth;
     tickNanos = idleNanos == NEVER ? NEVER : Math.max(SHORTEST_TICK_NANOS, idleNanos / Alarm.TICKS);
-  }
-
-  @Override
-  public Pool pool() {
-    return pool;
   }
 
   public boolean isShedding() {
@@ -61,7 +54,7 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
   /// Sees that there will be a tick, if the pool has an idle time and holds anything.
   void watch() {
     if (tickNanos != NEVER && !closed && upstream.heldBytes() > 0) {
-      clock.schedule(tickNanos);
+      alarm.schedule(tickNanos);
     }
   }
 
@@ -76,18 +69,19 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
     } finally {
       growth.unlock();
     }
-    upstream.limit.waiters.wake();
+    deallocator.path.wake();
     return upstream.returnedBytes() - before;
   }
 
-  @Override
-  public boolean relieve(long wantedBytes) {
+  /// Gives back about `wantedBytes` for another pool under the same budget. Returns whether any
+  /// went.
+  boolean trimForSibling(long wantedBytes, Deadline deadline) {
     long before = upstream.returnedBytes();
     if (growth.isHeldByCurrentThread() || upstream.heldBytes() == 0) {
       return false;
     }
     pending.collect();
-    if (lockPatiently()) {
+    if (growth.lock(deadline, SIBLING_PATIENCE_NANOS)) {
       try {
         releaseUnused(wantedBytes);
       } catch (RuntimeException fault) {
@@ -99,7 +93,7 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
     return upstream.returnedBytes() > before;
   }
 
-  @Override
+  /// Gives back all that it can, and keeps nothing for reuse until no limit is overdrawn.
   public void shed() {
     startShedding();
     settle();
@@ -109,7 +103,7 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
   public void close() {
     closed = true;
     upstream.endPreallocation();
-    clock.cancel();
+    alarm.cancel();
     startShedding();
   }
 
@@ -128,7 +122,7 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
       done = pending.isEmpty() && !layout.isHeldByNativeCode();
     } finally {
       if (closed && (!done || upstream.hasFailedFrees())) {
-        clock.schedule(nextRetryNanos());
+        alarm.schedule(nextRetryNanos());
       }
     }
   }
@@ -179,9 +173,9 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
     }
     try {
       pending.collect();
-      // The clock's thread serves every pool, so it does not wait for a busy one.
+      // The alarm's thread serves every pool, so it does not wait for a busy one.
       if (!growth.tryLock()) {
-        clock.schedule(SHORTEST_TICK_NANOS);
+        alarm.schedule(SHORTEST_TICK_NANOS);
         return;
       }
       try {
@@ -198,19 +192,5 @@ public final class Scavenger implements LimitNode.Tenant, Deallocator.Releaser {
   private synchronized long nextRetryNanos() {
     retryNanos = Math.min(2 * retryNanos, LONGEST_RETRY_NANOS);
     return retryNanos;
-  }
-
-  private boolean lockPatiently() {
-    boolean interrupted = Thread.interrupted();
-    try {
-      return growth.tryLock(RELIEF_PATIENCE_MILLIS, TimeUnit.MILLISECONDS);
-    } catch (InterruptedException _) {
-      interrupted = true;
-      return false;
-    } finally {
-      if (interrupted) {
-        Thread.currentThread().interrupt();
-      }
-    }
   }
 }

@@ -1,0 +1,11 @@
+package dev.cistern.pool.limit;
+
+import java.util.concurrent.atomic.AtomicLong;
+
+/// How often memory has been short for one quota and those below it.
+public final class Counters {
+  public final AtomicLong refusals = new AtomicLong();
+  public final AtomicLong waits = new AtomicLong();
+  public final AtomicLong waitedNanos = new AtomicLong();
+  public final AtomicLong reclaimedBytes = new AtomicLong();
+}

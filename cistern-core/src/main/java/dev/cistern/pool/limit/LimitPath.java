@@ -1,0 +1,102 @@
+package dev.cistern.pool.limit;
+
+import dev.cistern.MemoryExhaustedException.Reason;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/// The limits, budgets and backend that one pool's requests, or one budget's reservations, are
+/// subject to. Only waiters on this path are passed by those requests, or helped by their closes.
+public final class LimitPath {
+  public final WaitQueue waiters;
+
+  /// From the narrowest to the widest.
+  private final QueuedConstraint[] levels;
+
+  public LimitPath(WaitQueue waiters, List<? extends QueuedConstraint> levels) {
+    this.waiters = waiters;
+    this.levels = levels.toArray(QueuedConstraint[]::new);
+  }
+
+  /// Returns all that a request from `quota` can run short of, the narrowest first.
+  public List<QueuedConstraint> constraintsOf(Quota quota) {
+    List<QueuedConstraint> constraints = new ArrayList<>();
+    for (Quota level = quota; level.parent != null; level = level.parent) {
+      constraints.add(level);
+    }
+    Collections.addAll(constraints, levels);
+    return constraints;
+  }
+
+  public boolean isAwaited() {
+    if (waiters.isAnyWaitingForMemory()) {
+      for (QueuedConstraint level : levels) {
+        if (level.firstWaiter != null) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// Returns the shortage if a waiter here, or for a quota from `quota` up, bars latecomers.
+  public @Nullable Shortage barrier(Quota quota, long byteSize) {
+    boolean isBarred = false;
+    for (Quota level = quota; level.parent != null; level = level.parent) {
+      isBarred |= bars(level);
+    }
+    for (QueuedConstraint level : levels) {
+      isBarred |= bars(level);
+    }
+    if (!isBarred || byteSize == 0) {
+      return null;
+    }
+    String violation = "the room is kept for an earlier request, which only later ones hold up";
+    String remedy = "Try again once that is served, or give a deadline to wait behind it";
+    return new Shortage(
+        new Rule(quota.name(), Long.MAX_VALUE, violation, remedy, Reason.EARLIER_REQUEST), 0);
+  }
+
+  /// Counts `byteSize` against the waiters that a request from `quota` passes, if there are any.
+  public @Nullable BargingTicket pass(Quota quota, long byteSize) {
+    BargingTicket ticket = null;
+    for (Quota level = quota; level.parent != null; level = level.parent) {
+      ticket = pass(level, byteSize, ticket);
+    }
+    for (QueuedConstraint level : levels) {
+      ticket = pass(level, byteSize, ticket);
+    }
+    return ticket;
+  }
+
+  /// Tells the waiters that a buffer has closed. Those for a quota learn it from the refund.
+  public void noteFree(long byteSize, @Nullable Charge charge) {
+    if (waiters.isAnyWaitingForMemory()) {
+      BargingTicket ticket = charge == null ? null : charge.ticket();
+      for (QueuedConstraint level : levels) {
+        level.noteFree(byteSize, ticket);
+      }
+    }
+  }
+
+  /// Wakes the first of each queue, because there may be room now.
+  public void wake() {
+    if (waiters.isAnyWaitingForMemory()) {
+      for (QueuedConstraint level : levels) {
+        level.wakeFirstWaiter();
+      }
+    }
+  }
+
+  private static boolean bars(QueuedConstraint level) {
+    BargingGuard guard = level.guardAhead();
+    return guard != null && guard.isBarring();
+  }
+
+  private static @Nullable BargingTicket pass(
+      QueuedConstraint level, long byteSize, @Nullable BargingTicket others) {
+    BargingGuard guard = level.guardAhead();
+    return guard == null ? others : new BargingTicket(guard, byteSize, others);
+  }
+}

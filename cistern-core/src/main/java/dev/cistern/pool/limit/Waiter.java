@@ -1,0 +1,93 @@
+package dev.cistern.pool.limit;
+
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/// One thread's place in a [WaitQueue], and what may wake it.
+public final class Waiter {
+  private static final long NOT_RECLAIMING = Long.MIN_VALUE;
+
+  public final BargingGuard guard = new BargingGuard();
+
+  final long arrival;
+  final List<QueuedConstraint> subjectTo;
+
+  /// The queue that it stands in. This and `cause` are guarded by the wait queue.
+  @Nullable QueuedConstraint queue;
+
+  /// What had no room. A strategy's rule has no queue of its own.
+  @Nullable Constraint cause;
+
+  private final Thread thread = Thread.currentThread();
+  private final Clock clock;
+
+  /// What other threads have closed since [#rearm()], not counting buffers that passed this waiter.
+  private final AtomicLong olderFreedBytes = new AtomicLong();
+
+  private volatile long wakeAtBytes = Long.MAX_VALUE;
+
+  /// Keeps a wake-up that comes while the thread is awake. Its park permit would not, since any
+  /// lock that it waits for may use that up.
+  private volatile boolean isSignalled;
+
+  private volatile long reclaimingSinceNanos = NOT_RECLAIMING;
+
+  Waiter(long arrival, List<QueuedConstraint> subjectTo, Clock clock) {
+    this.arrival = arrival;
+    this.subjectTo = subjectTo;
+    this.clock = clock;
+  }
+
+  /// Forgets all wake-ups so far. The waiter then looks at everything afresh.
+  public void rearm() {
+    wakeAtBytes = Long.MAX_VALUE;
+    olderFreedBytes.set(0);
+    isSignalled = false;
+  }
+
+  /// Sleeps until it is woken, `nanos` have passed, or older buffers of `neededBytes` have closed.
+  public void sleep(long nanos, long neededBytes) {
+    wakeAtBytes = neededBytes;
+    if (!isSignalled && olderFreedBytes.get() < neededBytes) {
+      clock.park(nanos);
+    }
+  }
+
+  /// Says whether the waiter's thread is inside users' reclaimers.
+  public void setReclaiming(boolean isReclaiming) {
+    reclaimingSinceNanos = isReclaiming ? clock.nanoTime() : NOT_RECLAIMING;
+  }
+
+  boolean isReclaiming() {
+    return reclaimingSinceNanos != NOT_RECLAIMING;
+  }
+
+  /// A reclaimer that takes long may be waiting for a thread that now wants memory itself.
+  boolean isStalled() {
+    long sinceNanos = reclaimingSinceNanos;
+    return sinceNanos != NOT_RECLAIMING && clock.nanoTime() - sinceNanos >= Deadline.GRACE_NANOS;
+  }
+
+  boolean isCurrentThread() {
+    return thread.equals(Thread.currentThread());
+  }
+
+  void wake() {
+    if (!isSignalled && !isCurrentThread()) {
+      isSignalled = true;
+      clock.unpark(thread);
+    }
+  }
+
+  /// A buffer that passed this waiter helps by closing only once no older one is in the way.
+  void noteFree(long byteSize, @Nullable BargingTicket ticket) {
+    boolean helps =
+        (ticket != null && ticket.hasPassed(guard))
+            ? guard.isBarring()
+            : !isCurrentThread() && olderFreedBytes.addAndGet(byteSize) >= wakeAtBytes;
+    if (helps) {
+      wake();
+    }
+  }
+}

@@ -1,0 +1,125 @@
+package dev.cistern.pool.reclaim;
+
+import dev.cistern.pool.limit.Clock;
+import dev.cistern.pool.limit.Deadline;
+import dev.cistern.pool.limit.Quota;
+import dev.cistern.spi.Reclaimer;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/// A user's reclaimer, and the threads that are inside it.
+///
+/// A reclaimer may hand its work to another thread and wait for that. If that thread then needs
+/// memory and called the reclaimer in turn, it would wait for itself. Nothing tells which thread
+/// that is, so one joins a running call only where the caller plainly waits for no such work: when
+/// it is blocked on a lock, or is still running after [#PATIENCE_NANOS]. Otherwise it waits for the
+/// call to end, and after that long goes without.
+final class UserReclaimer {
+  private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  /// How often a thread that waits here looks at what the callers are doing.
+  private static final long LOOK_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+
+  private enum Admission {
+    ENTERED,
+    WAIT,
+    SKIP
+  }
+
+  final Quota quota;
+  final Reclaimer reclaimer;
+
+  /// The threads inside the reclaimer, and when each entered. This object guards both collections.
+  private final Map<Thread, Long> callers = new HashMap<>();
+
+  private final Deque<Thread> waiting = new ArrayDeque<>();
+
+  UserReclaimer(Quota quota, Reclaimer reclaimer) {
+    this.quota = quota;
+    this.reclaimer = reclaimer;
+  }
+
+  /// Returns whether the reclaimer says that it freed memory, or others' calls have made `isEased`
+  /// true meanwhile. The caller holds no lock, and has no data in transit.
+  boolean reclaim(long wantedBytes, Clock clock, Deadline deadline, BooleanSupplier isEased)
+      throws InterruptedException {
+    Thread self = Thread.currentThread();
+    synchronized (this) {
+      if (callers.containsKey(self)) {
+        return false;
+      }
+      waiting.add(self);
+    }
+    try {
+      Admission admission = enter(clock, deadline);
+      if (admission == Admission.WAIT) {
+        admission = awaitEntry(clock, deadline);
+        if (isEased.getAsBoolean()) {
+          return true;
+        }
+      }
+      long freedBytes = admission == Admission.ENTERED ? reclaimer.reclaim(wantedBytes) : 0;
+      if (freedBytes > 0) {
+        quota.count(counters -> counters.reclaimedBytes, freedBytes);
+      }
+      return freedBytes > 0;
+    } finally {
+      synchronized (this) {
+        waiting.remove(self);
+        callers.remove(self);
+        if (!waiting.isEmpty()) {
+          clock.unpark(waiting.getFirst());
+        }
+      }
+    }
+  }
+
+  private Admission awaitEntry(Clock clock, Deadline deadline) throws InterruptedException {
+    boolean isInterrupted = false;
+    try {
+      Admission admission;
+      do {
+        clock.park(LOOK_NANOS);
+        if (Thread.interrupted()) {
+          if (deadline.isTimed()) {
+            throw new InterruptedException("Interrupted while another thread ran a reclaimer.");
+          }
+          isInterrupted = true;
+        }
+        admission = enter(clock, deadline);
+      } while (admission == Admission.WAIT);
+      return admission;
+    } finally {
+      if (isInterrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+  }
+
+  private synchronized Admission enter(Clock clock, Deadline deadline) {
+    Thread self = Thread.currentThread();
+    boolean mayEnter = !callers.isEmpty() || waiting.getFirst().equals(self);
+    for (Map.Entry<Thread, Long> caller : callers.entrySet()) {
+      Clock.Activity activity = clock.activityOf(caller.getKey());
+      long insideNanos = clock.nanoTime() - caller.getValue();
+      boolean isOverdue = insideNanos >= PATIENCE_NANOS;
+      if (activity != Clock.Activity.WAITING_FOR_LOCK
+          && !(isOverdue && activity == Clock.Activity.RUNNING)) {
+        if (isOverdue || (insideNanos >= Deadline.GRACE_NANOS && deadline.hasPassed())) {
+          return Admission.SKIP;
+        }
+        mayEnter = false;
+      }
+    }
+    if (!mayEnter) {
+      return Admission.WAIT;
+    }
+    waiting.remove(self);
+    callers.put(self, clock.nanoTime());
+    return Admission.ENTERED;
+  }
+}
