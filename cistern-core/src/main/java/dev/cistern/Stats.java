@@ -2,11 +2,13 @@ package dev.cistern;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Figures;
+import java.time.Duration;
 
 /// An allocator's figures at one moment. They are exact when the pool is at rest.
 ///
-/// The live figures and the limit are the allocator's own, its children included. The others
-/// describe the whole pool, whose memory its children share.
+/// The live figures, the limit, and the counts of refusals, waits and reclaimed bytes are the
+/// allocator's own, its children included. The others describe the whole pool, whose memory its
+/// children share.
 public final class Stats {
   private final Figures figures;
 
@@ -59,6 +61,28 @@ public final class Stats {
   /// Returns how often the pool has called its backend to take or return memory or addresses.
   public long backendCalls() {
     return figures.backendCalls();
+  }
+
+  /// Returns how many requests were refused, by an exception or by null from `tryAllocate`.
+  public long refusals() {
+    return figures.refusals();
+  }
+
+  /// Returns how many requests had to wait: for room, for a device queue, or for data that another
+  /// thread was spilling. Each counts once, whether it was served or not.
+  public long waits() {
+    return figures.waits();
+  }
+
+  /// Returns the time that those requests spent waiting.
+  public Duration timeWaited() {
+    return Duration.ofNanos(figures.waitedNanos());
+  }
+
+  /// Returns the bytes that this allocator's spill stores and reclaimers gave up because a request,
+  /// anyone's, did not fit, or a limit was lowered. A reclaimer is taken at its word.
+  public long reclaimedBytes() {
+    return figures.reclaimedBytes();
   }
 
   @Override

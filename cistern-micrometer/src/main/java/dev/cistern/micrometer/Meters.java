@@ -43,6 +43,14 @@ final class Meters<T> {
     meters.bytes("live", "The requested sizes of the open buffers", a -> a.stats().liveBytes());
     meters.gauge("buffers", BUFFERS, "The open buffers", a -> a.stats().liveBuffers());
     meters.bytes("limit", "The limit, or -1", a -> shown(a.stats().limitBytes()));
+    meters.counter("refusals", null, "Requests that were refused", a -> a.stats().refusals());
+    meters.timer(
+        "waits",
+        "Requests that had to wait",
+        a -> a.stats().waits(),
+        a -> a.stats().timeWaited().toNanos());
+    meters.counter(
+        "reclaimed", BYTES, "What stores and reclaimers gave up", a -> a.stats().reclaimedBytes());
     if (isPool) {
       meters.bytes("held", "All that is taken from the backend", a -> a.stats().heldBytes());
       meters.bytes("held.peak", "The most that was ever held", a -> a.stats().peakHeldBytes());

@@ -1,10 +1,13 @@
 package dev.cistern.micrometer;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.cistern.Allocator;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
+import dev.cistern.MemoryExhaustedException;
+import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.host.Host;
 import dev.cistern.pool.Budget;
@@ -19,6 +22,7 @@ import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -67,7 +71,31 @@ final class CisternMetricsTest {
       CisternMetrics.of("tenant", tenant).bindTo(registry);
       assertThat(read("cistern.allocator.live")).isEqualTo(100);
       assertThat(read("cistern.allocator.limit")).isEqualTo(MIB);
-      assertThat(registry.getMeters()).hasSize(3);
+      assertThat(registry.getMeters()).hasSize(6);
+    }
+  }
+
+  @Test
+  void shortagesAreCounted() {
+    try (Allocator tenant = pool.child("tenant", MIB)) {
+      CisternMetrics.of("tenant", tenant).bindTo(registry);
+      MemoryBuffer cached = tenant.allocate(MIB);
+      assertThrows(
+          MemoryExhaustedException.class,
+          () -> tenant.allocate(Request.of(1), Duration.ofMillis(200)));
+      tenant.addReclaimer(
+          _ -> {
+            cached.close();
+            return MIB;
+          });
+      tenant.allocate(1).close();
+      assertThat(read("cistern.allocator.refusals")).isOne();
+      assertThat(read("cistern.allocator.reclaimed")).isEqualTo(MIB);
+      FunctionTimer waits = registry.get("cistern.allocator.waits").functionTimer();
+      assertThat(waits.count()).isOne();
+      assertThat(Math.round(waits.totalTime(TimeUnit.NANOSECONDS)))
+          .isEqualTo(tenant.stats().timeWaited().toNanos())
+          .isPositive();
     }
   }
 
@@ -130,6 +158,9 @@ final class CisternMetricsTest {
               "allocator_buffers gauge",
               "allocator_limit_bytes gauge",
               "allocator_live_bytes gauge",
+              "allocator_reclaimed_bytes_total counter",
+              "allocator_refusals_total counter",
+              "allocator_waits_seconds summary",
               "budget_granted_bytes gauge",
               "budget_limit_bytes gauge",
               "budget_used_bytes gauge",
@@ -141,6 +172,9 @@ final class CisternMetricsTest {
               "pool_limit_bytes gauge",
               "pool_live_bytes gauge",
               "pool_pending_bytes gauge",
+              "pool_reclaimed_bytes_total counter",
+              "pool_refusals_total counter",
+              "pool_waits_seconds summary",
               "store_disk_bytes gauge",
               "store_leased_bytes gauge",
               "store_leases_total counter",

@@ -81,7 +81,11 @@ final class Pools {
             sum(poolStats, Stats::cachedBytes),
             sum(poolStats, Stats::pendingBytes),
             poolStats.stream().mapToLong(Stats::pageBytes).max().orElse(1),
-            sum(poolStats, Stats::backendCalls)));
+            sum(poolStats, Stats::backendCalls),
+            sum(poolStats, Stats::refusals),
+            sum(poolStats, Stats::waits),
+            sum(poolStats, stats -> stats.timeWaited().toNanos()),
+            sum(poolStats, Stats::reclaimedBytes)));
   }
 
   /// Closes every pool. If several of them throw, one exception is thrown and the others are
