@@ -88,8 +88,8 @@ public sealed interface Allocator extends AutoCloseable permits MemoryPool, Pool
   /// Ends this allocator and its children. Buffers that are still live stay valid, and their memory
   /// goes back as they close. If a queue fails meanwhile, that is thrown, with any leak attached.
   ///
-  /// @throws IllegalStateException if buffers are still live, with their count and bytes by owner,
-  ///   and the stacks of sampled ones; or if this allocator was already closed
+  /// @throws LeakException if buffers are still live
+  /// @throws IllegalStateException if this allocator was already closed
   @Override
   void close();
 }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.cistern.Allocator;
+import dev.cistern.LeakException;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.host.Host;
@@ -19,6 +20,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.logging.LogRecord;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -153,6 +155,24 @@ final class LeakTest {
   private static MemoryBuffer sliceOfAClosedOwner(Allocator allocator) {
     try (MemoryBuffer owner = allocator.allocate(7)) {
       return owner.slice(0, 1);
+    }
+  }
+
+  @Test
+  void aLeakHasItsOwnExceptionWithTheFiguresAndASecondCloseHasNot() {
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).build()) {
+      Allocator task = pool.child("task", MIB);
+      try (MemoryBuffer _ = loadWeights(task);
+          MemoryBuffer _ = loadWeights(task);
+          MemoryBuffer _ = task.allocate(7)) {
+        LeakException leak = assertThrows(LeakException.class, task::close);
+        assertThat(leak.liveBuffers()).isEqualTo(3);
+        assertThat(leak.liveBytes()).isEqualTo(207);
+        assertThat(leak.liveBytesByOwner())
+            .containsExactly(Map.entry("weights", 200L), Map.entry("task", 7L));
+        assertThat(assertThrows(IllegalStateException.class, task::close))
+            .isNotInstanceOf(LeakException.class);
+      }
     }
   }
 }

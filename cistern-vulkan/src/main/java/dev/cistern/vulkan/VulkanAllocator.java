@@ -117,7 +117,8 @@ public final class VulkanAllocator implements AutoCloseable {
     return pools.heapBudgets.get(heap);
   }
 
-  /// Returns the figures of all the pools together.
+  /// Returns the figures of all the pools together. A request counts as refused each time that a
+  /// memory type has no room for it, even if another type then serves it.
   public Stats stats() {
     return pools.stats();
   }
@@ -137,8 +138,9 @@ public final class VulkanAllocator implements AutoCloseable {
   /// Closes the pools, which waits for the queues that closed buffers are pending on. Buffers that
   /// are still live stay valid, and keep the device from closing.
   ///
-  /// @throws IllegalStateException if buffers are still live, with their count and bytes by owner;
-  ///   or if this was already closed
+  /// @throws dev.cistern.LeakException if buffers are still live: for one memory type, with those
+  ///   for the others attached
+  /// @throws IllegalStateException if this was already closed
   @Override
   public void close() {
     pools.close();

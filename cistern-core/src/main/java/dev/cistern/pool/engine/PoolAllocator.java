@@ -299,9 +299,7 @@ public final class PoolAllocator implements Allocator {
     assert Accounting.isValid(pool.participant, quota);
     ByteCount live = pool.participant.live(quota);
     if (live.buffers() > 0) {
-      throw new IllegalStateException(
-          TopOwners.leakReport(quota, live)
-              + pool.tracker.samples.describe(quota, SITES_IN_A_LEAK));
+      throw TopOwners.leakOf(quota, live, pool.tracker.samples.describe(quota, SITES_IN_A_LEAK));
     }
   }
 

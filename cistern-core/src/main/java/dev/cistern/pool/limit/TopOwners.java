@@ -1,6 +1,8 @@
 package dev.cistern.pool.limit;
 
+import dev.cistern.LeakException;
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Results;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -36,13 +38,14 @@ public final class TopOwners {
     count = holders.size();
   }
 
-  public static String leakReport(Quota closed, ByteCount live) {
-    return "The %s was closed with %s still live, of %d bytes: %s. They stay valid, and their memory goes back as they close."
-        .formatted(
-            closed,
-            buffers(live.buffers()),
-            live.bytes(),
-            new TopOwners(closed.holders(live)).list(MAX_KEPT));
+  /// Returns the exception for a quota that was closed with `live` in it. `sites` ends its message.
+  public static LeakException leakOf(Quota closed, ByteCount live, String sites) {
+    TopOwners owners = new TopOwners(closed.holders(live));
+    String message =
+        "The %s was closed with %s still live, of %d bytes: %s. They stay valid, and their memory goes back as they close.%s"
+            .formatted(closed, buffers(live.buffers()), live.bytes(), owners.list(MAX_KEPT), sites);
+    return Results.make(
+        LeakException.class, message, live.buffers(), live.bytes(), owners.bytesByName());
   }
 
   /// Words every holder of a quota's buffers, a line each.
