@@ -120,9 +120,9 @@ final class Catalog {
   /// Ends the caller's work on an entry. That includes freeing a copy that was never filled, and
   /// the whole entry if it was closed meanwhile.
   void end(Entry entry) {
-    List<Replica> unfilled = entry.presentCopies();
-    unfilled.removeIf(copy -> copy.isFilled);
     try {
+      List<Replica> unfilled = entry.presentCopies();
+      unfilled.removeIf(copy -> copy.isFilled);
       if (!unfilled.isEmpty()) {
         free(unfilled);
       }
@@ -233,11 +233,13 @@ final class Catalog {
     return marks;
   }
 
-  /// Closes an entry. If it is leased or being moved, whoever is last with it frees it.
+  /// Closes an entry. If it is leased or being moved, whoever is last with it frees it. A second
+  /// call finishes what an `Error` cut short.
   void close(Entry entry) {
+    StackProbe.requireRoom();
     boolean isLast;
     synchronized (this) {
-      isLast = !entry.isClosed && markClosed(entry);
+      isLast = markClosed(entry);
     }
     if (isLast) {
       dispose(entry);
@@ -271,7 +273,7 @@ final class Catalog {
   }
 
   private boolean beginDisposal(Entry entry) {
-    if (!entry.isClosed || entry.isLeased() || entry.work != Entry.Work.NONE) {
+    if (!entry.isClosed || entry.isRemoved || entry.isLeased() || entry.work != Entry.Work.NONE) {
       return false;
     }
     begin(entry, Entry.Work.MOVING);
@@ -279,32 +281,58 @@ final class Catalog {
   }
 
   /// Frees a closed entry that the caller is at work on. Device work is left to the pools.
+  ///
+  /// The work ends whatever is thrown. If an `Error` leaves a buffer open, the entry stays in the
+  /// catalog, where the next close of it or of the store finds it.
   void dispose(Entry entry) {
     long startNanos = System.nanoTime();
-    List<Replica> copies = entry.presentCopies();
-    List<UseFence> marks = takeMarks(entry);
     try {
-      List<UseFence> unreached = marks.stream().filter(mark -> !mark.isReached()).toList();
-      if (!unreached.isEmpty()) {
-        for (Replica copy : copies) {
-          copy.tier.port.bind(copy.buffer);
-          unreached.forEach(mark -> copy.buffer.usedOn(mark.queue));
+      closeBuffers(entry);
+    } finally {
+      if (endDisposal(entry, startNanos)) {
+        Cleanup.forEach(takeMarks(entry), UseFence::close);
+      }
+    }
+  }
+
+  private void closeBuffers(Entry entry) {
+    List<Replica> copies = entry.presentCopies();
+    copies.removeIf(copy -> !copy.buffer.isOpen());
+    List<UseFence> unreached = entry.marks.stream().filter(mark -> !mark.isReached()).toList();
+    if (!unreached.isEmpty()) {
+      for (Replica copy : copies) {
+        copy.tier.port.bind(copy.buffer);
+        unreached.forEach(mark -> copy.buffer.usedOn(mark.queue));
+      }
+    }
+    Cleanup.forEach(
+        copies, entry.isEager ? copy -> copy.buffer.closeEagerly() : copy -> copy.buffer.close());
+  }
+
+  /// Forgets the copies whose buffers are closed, and the entry too if that is all of them.
+  private synchronized boolean endDisposal(Entry entry, long startNanos) {
+    try {
+      boolean isFreed = true;
+      for (Replica copy : entry.copies) {
+        if (copy != null && copy.buffer.isOpen()) {
+          isFreed = false;
+        } else if (copy != null) {
+          copy.tier.set(copy, Replica.Status.ABSENT);
+          entry.copies[copy.tier.index] = null;
         }
       }
-      Cleanup.forEach(
-          copies, entry.isEager ? copy -> copy.buffer.closeEagerly() : copy -> copy.buffer.close());
-    } finally {
-      synchronized (this) {
-        forget(copies);
+      if (isFreed) {
         forgetOnDisk(entry);
-        entries.remove(entry);
         diskSpace.remove(entry);
+        entries.remove(entry);
+        entry.isRemoved = true;
         if (entry.isGivenOut) {
           meter.record(Step.FREE, entry.byteSize, startNanos);
         }
-        stopWork(entry);
       }
-      Cleanup.forEach(marks, UseFence::close);
+      return isFreed;
+    } finally {
+      stopWork(entry);
     }
   }
 
@@ -319,9 +347,6 @@ final class Catalog {
 
   /// From now on no entry is added.
   synchronized void markClosed() {
-    if (closed) {
-      throw new IllegalStateException("The " + this + " is already closed.");
-    }
     closed = true;
   }
 
@@ -444,8 +469,8 @@ final class Catalog {
     entry.work = Entry.Work.NONE;
     entry.worksDone++;
     atWork--;
-    refresh(entry);
     wakeSleepers();
+    refresh(entry);
   }
 
   void wakeSleepers() {

@@ -53,6 +53,9 @@ final class DiskSpace {
   private long spareBytes;
   private long overflowBytes;
 
+  /// Records that were given back while the Java heap was full.
+  private @Nullable DiskRecord unfreed;
+
   /// `dropRecord` takes a spare record from its entry, and calls [#give] and [#setSpare].
   DiskSpace(FileSpace file, Consumer<Entry> dropRecord) {
     this.file = file;
@@ -99,6 +102,7 @@ final class DiskSpace {
 
   /// Returns room for a record, for which it may give up spare ones, or null if there is none.
   @Nullable DiskRecord take(long byteSize, Room room, boolean isExchange) {
+    freeExtents();
     long reservedBytes = isExchange ? 0 : reservedFileBytes(byteSize);
     long inOverflow = Math.max(0, byteSize - (freeBytes(room) + spareBytes - reservedBytes));
     if (inOverflow > (isExchange ? MAX_OVERFLOW_BYTES - overflowBytes : 0)
@@ -109,6 +113,7 @@ final class DiskSpace {
     long inFile = byteSize - inOverflow;
     while (freeBytes(room) < inFile) {
       dropRecord.accept(spares.getFirst());
+      freeExtents();
     }
     long[] extents;
     if (room == Room.ALREADY_WRITTEN) {
@@ -123,10 +128,17 @@ final class DiskSpace {
     return new DiskRecord(extents, overflow);
   }
 
+  /// Needs no Java heap. Without any, the record's extents are freed by a later call.
   void give(DiskRecord record) {
-    file.give(record.extents());
     recordBytes -= record.byteSize();
     overflowBytes -= record.overflow.length;
+    record.nextUnfreed = unfreed;
+    unfreed = record;
+    try {
+      freeExtents();
+    } catch (OutOfMemoryError _) {
+      // The record stays in the list.
+    }
   }
 
   /// Returns how much more of the file must be written with zeroes, so that the reserve is whole
@@ -137,6 +149,7 @@ final class DiskSpace {
 
   /// Returns the extents for [#missingBytes], or null if the file's limit leaves too little.
   long @Nullable [] takeMissing(long byteSize) {
+    freeExtents();
     return file.freeBytes() + spareBytes - byteSize < reservedFileBytes(byteSize)
         ? null
         : file.takeUnwrittenFirst(missingBytes(byteSize));
@@ -160,6 +173,13 @@ final class DiskSpace {
     boolean areAlike = largeCounts.lastEntry().getValue() == entryCount;
     long bytes = Bytes.saturatedSum(largestBytes, areAlike ? 0 : largestBytes);
     return Math.max(MAX_OVERFLOW_BYTES, Bytes.saturatedSum(bytes, PAGE_BYTES));
+  }
+
+  private void freeExtents() {
+    while (unfreed != null) {
+      file.give(unfreed.extents());
+      unfreed = unfreed.nextUnfreed;
+    }
   }
 
   /// Returns the room in the file that an exchange is sure to get.

@@ -51,6 +51,9 @@ final class Entry {
   boolean hasWriter;
   boolean isClosed;
 
+  /// Whether it is closed, freed and out of the catalog. An `Error` can stop a close short of this.
+  boolean isRemoved;
+
   /// False for an entry whose allocation was refused.
   boolean isGivenOut;
 

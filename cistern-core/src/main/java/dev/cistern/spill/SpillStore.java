@@ -51,6 +51,7 @@ public final class SpillStore implements AutoCloseable {
   private final @Nullable DiskTier disk;
   private final Mover mover;
   private final List<TierEvictor> evictors;
+  private final CloseOnce closing = new CloseOnce();
 
   private SpillStore(Builder builder) {
     catalog = new Catalog(builder.name, builder.tiers, new FileSpace(builder.diskLimitBytes));
@@ -179,25 +180,13 @@ public final class SpillStore implements AutoCloseable {
   }
 
   /// Closes every spillable, waits for the moves that are under way to stop, and deletes the spill
-  /// file. Open leases stay valid. The tiers stay open.
+  /// file. Open leases stay valid. The tiers stay open. If it throws an `Error`, as when the Java
+  /// heap or the stack is full, it may be called again.
   ///
   /// @throws IllegalStateException if this store is already closed
   @Override
   public void close() {
-    catalog.markClosed();
-    try (staging;
-        DiskTier closing = disk) {
-      if (closing != null) {
-        closing.abandon();
-      }
-      prefetcher.stop();
-      try {
-        catalog.closeEntries();
-      } finally {
-        catalog.awaitRest();
-        evictors.forEach(evictor -> evictor.tier.port.withdraw(evictor));
-      }
-    }
+    closing.run(this, this::shutDown);
   }
 
   @Override
@@ -224,6 +213,25 @@ public final class SpillStore implements AutoCloseable {
       }
     }
     throw new IllegalArgumentException("The " + allocator + " is not a tier of the " + this + ".");
+  }
+
+  /// Every step may be repeated.
+  private void shutDown() {
+    StackProbe.requireRoom();
+    catalog.markClosed();
+    if (disk != null) {
+      disk.abandon();
+    }
+    prefetcher.stop();
+    try {
+      catalog.closeEntries();
+    } finally {
+      catalog.awaitRest();
+      try (staging;
+          disk) {
+        evictors.forEach(evictor -> evictor.tier.port.withdraw(evictor));
+      }
+    }
   }
 
   private Replica pinSlowly(Want want) {

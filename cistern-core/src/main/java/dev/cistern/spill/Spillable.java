@@ -6,7 +6,6 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.spi.DeviceQueue;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 /// Data that its store may move whenever it is not leased. Thread-safe.
 ///
@@ -22,8 +21,7 @@ public final class Spillable implements AutoCloseable {
   final SpillStore store;
   final Entry entry;
 
-  /// Whether the user has closed this. The store or a detach may have closed the entry before.
-  private final AtomicBoolean closed = new AtomicBoolean();
+  private final CloseOnce closing = new CloseOnce();
 
   Spillable(SpillStore store, Entry entry) {
     this.store = store;
@@ -129,19 +127,17 @@ public final class Spillable implements AutoCloseable {
   ///
   /// @throws IllegalStateException if this was closed before
   public void closeEagerly() {
-    markClosed();
-    entry.isEager = true;
-    store.catalog.close(entry);
+    close(true);
   }
 
   /// Frees the data, wherever it is. Open leases stay valid, and it is then freed with the last.
-  /// This never waits for a move, and does nothing if the store has been closed or cleared.
+  /// This never waits for a move, and does nothing if the store has been closed or cleared. If it
+  /// throws an `Error`, as when the Java heap or the stack is full, it may be called again.
   ///
   /// @throws IllegalStateException if this was closed before
   @Override
   public void close() {
-    markClosed();
-    store.catalog.close(entry);
+    close(false);
   }
 
   @Override
@@ -149,9 +145,13 @@ public final class Spillable implements AutoCloseable {
     return entry.toString();
   }
 
-  private void markClosed() {
-    if (closed.getAndSet(true)) {
-      throw new IllegalStateException("The " + entry + " is already closed.");
-    }
+  /// The store or a detach may have closed the entry before, which is no mistake of the user's.
+  private void close(boolean isEager) {
+    closing.run(
+        entry,
+        () -> {
+          entry.isEager = isEager;
+          store.catalog.close(entry);
+        });
   }
 }

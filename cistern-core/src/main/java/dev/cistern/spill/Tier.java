@@ -59,8 +59,8 @@ final class Tier {
       count(copy, -1);
       copy.status = status;
       count(copy, 1);
-      neighbours.update(copy);
     }
+    neighbours.update(copy);
     if (status == Replica.Status.IDLE) {
       ranking.markStale(copy);
     } else if (status == Replica.Status.ABSENT) {

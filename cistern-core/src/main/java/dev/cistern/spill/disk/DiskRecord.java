@@ -22,6 +22,10 @@ public final class DiskRecord {
   /// The entry's first bytes, for which a full disk had no room. Nearly always empty.
   public final byte[] overflow;
 
+  /// Links the records whose extents wait to be freed.
+  public @Nullable DiskRecord nextUnfreed;
+
+  private final long byteSize;
   private final long[] extents;
   public final int[] checksums;
 
@@ -31,14 +35,12 @@ public final class DiskRecord {
   public DiskRecord(long[] extents, byte[] overflow) {
     this.extents = extents;
     this.overflow = overflow;
-    checksums = new int[chunks().size()];
+    List<Chunk> chunks = chunks();
+    checksums = new int[chunks.size()];
+    byteSize = chunks.isEmpty() ? 0 : chunks.getLast().offset() + chunks.getLast().byteSize();
   }
 
   public long byteSize() {
-    long byteSize = overflow.length;
-    for (int extent = 0; extent < extents.length; extent += 2) {
-      byteSize += extents[extent + 1];
-    }
     return byteSize;
   }
 

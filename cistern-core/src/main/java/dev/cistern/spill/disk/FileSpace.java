@@ -115,33 +115,51 @@ public final class FileSpace {
     return length;
   }
 
+  /// Frees extents, and sets the size of each to 0 as it goes. If the Java heap runs out midway, a
+  /// second call frees the rest.
   public void give(long[] extents) {
+    long endBefore = end;
     for (int index = 0; index < extents.length; index += 2) {
-      give(extents[index], extents[index + 1]);
+      if (extents[index + 1] > 0) {
+        give(extents[index], extents[index + 1]);
+        extents[index + 1] = 0;
+      }
+    }
+    if (end < endBefore) {
+      shrinkListener.run();
     }
   }
 
+  /// All that needs Java heap comes before any change that could not be undone.
   private void give(long start, long byteSize) {
-    usedBytes -= byteSize;
-    writtenFreeBytes += written.bytesWithin(start, start + byteSize);
-    long from = start;
-    long to = start + byteSize;
-    Map.Entry<Long, Gap> before = byStart.lowerEntry(start);
-    if (before != null && before.getKey() + before.getValue().byteSize() == start) {
-      from = before.getKey();
-      remove(before.getValue());
-    }
-    Gap after = byStart.get(to);
-    if (after != null) {
-      to += after.byteSize();
-      remove(after);
-    }
-    if (to == end) {
+    long writtenBytes = written.bytesWithin(start, start + byteSize);
+    Map.Entry<Long, Gap> lower = byStart.lowerEntry(start);
+    Gap before = lower != null && lower.getValue().end() == start ? lower.getValue() : null;
+    Long from = before != null ? before.start() : start;
+    Long afterStart = start + byteSize;
+    Gap after = byStart.get(afterStart);
+    if (afterStart == end) {
+      byStart.remove(from);
       end = from;
-      shrinkListener.run();
     } else {
-      add(new Gap(from, to - from));
+      Gap merged = new Gap(from, (after != null ? after.end() : afterStart) - from);
+      bySize.add(merged);
+      try {
+        byStart.put(from, merged);
+      } catch (OutOfMemoryError fault) {
+        bySize.remove(merged);
+        throw fault;
+      }
+      byStart.remove(afterStart);
     }
+    if (before != null) {
+      bySize.remove(before);
+    }
+    if (after != null) {
+      bySize.remove(after);
+    }
+    usedBytes -= byteSize;
+    writtenFreeBytes += writtenBytes;
   }
 
   /// Takes the lowest free bytes of some ranges.

@@ -55,8 +55,11 @@ public final class StagingBuffers implements AutoCloseable {
     }
   }
 
+  /// May be repeated.
   @Override
   public void close() {
-    arena.close();
+    if (arena.scope().isAlive()) {
+      arena.close();
+    }
   }
 }

@@ -69,8 +69,8 @@ final class FileSpaceTest {
           space.markWritten(extents);
           written.or(bitsOf(extents));
         }
-        space.give(extents);
         used.andNot(bitsOf(extents));
+        space.give(extents);
       }
       assertThat(space.writtenFreeBytes())
           .isEqualTo(written.stream().filter(bit -> !used.get(bit)).count());
