@@ -42,6 +42,11 @@ final class Prefetcher {
     crew.shutDown();
   }
 
+  /// Waits for the thread to end. Call this once the catalog is closed and no move is under way.
+  void join() {
+    crew.shutDownAndJoin();
+  }
+
   private void fetch(Entry entry) {
     try {
       if (begin(entry)) {

@@ -227,6 +227,7 @@ public final class SpillStore implements AutoCloseable {
       catalog.closeEntries();
     } finally {
       catalog.awaitRest();
+      prefetcher.join();
       try (staging;
           disk) {
         evictors.forEach(evictor -> evictor.tier.port.withdraw(evictor));

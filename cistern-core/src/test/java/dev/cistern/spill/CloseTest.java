@@ -10,6 +10,8 @@ import dev.cistern.host.Host;
 import dev.cistern.pool.MemoryPool;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Fence;
+import dev.cistern.testing.Threads;
+import java.lang.ref.WeakReference;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.FutureTask;
@@ -18,7 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A close that meets an {@code Error} completes, or can be repeated. */
+/** A close leaves nothing behind. One that meets an {@code Error} can be repeated. */
 final class CloseTest extends Rig {
   private static final long PIECE_BYTES = 64 * KIB;
 
@@ -96,11 +98,41 @@ final class CloseTest extends Rig {
             .start();
     try {
       assertThat(process.waitFor(60, TimeUnit.SECONDS)).as("it ends").isTrue();
+      // Other threads of that JVM may report the full heap too.
       assertThat(process.inputReader().lines())
-          .containsExactly("errors: true, spillables: 0, on disk: 0, live: 0");
+          .contains("errors: true, spillables: 0, on disk: 0, live: 0");
     } finally {
       process.destroyForcibly().waitFor();
     }
+  }
+
+  @Test
+  void aClosedStoreLeavesNoThreadAndNothingThatRefersToIt() throws InterruptedException {
+    for (int round = 0; round < 20; round++) {
+      useAndClose();
+      assertThat(Thread.getAllStackTraces().keySet())
+          .noneMatch(thread -> thread.getName().endsWith("short-lived"));
+    }
+    WeakReference<EvictionPolicy> partOfTheStore = useAndClose();
+    Threads.eventually(
+        () -> {
+          System.gc();
+          return partOfTheStore.refersTo(null);
+        });
+  }
+
+  /** Starts each of a store's threads, and leaves a truncation waiting. */
+  private WeakReference<EvictionPolicy> useAndClose() throws InterruptedException {
+    // A lambda that captures nothing would be kept by its call site.
+    long rank = pool.stats().limitBytes();
+    EvictionPolicy policy = _ -> rank;
+    try (SpillStore store = builder(pool).name("short-lived").policy(policy).encrypted().build()) {
+      List<Spillable> all = allWritten(store, 8, PIECE_BYTES);
+      all.getFirst().prefetch();
+      Threads.eventually(() -> all.getFirst().tier().isPresent());
+      store.clear();
+    }
+    return new WeakReference<>(policy);
   }
 
   private static Spillable failingOnce(SpillStore store) {

@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /// Frees the host buffers that ended tasks left open, once nothing can reach them.
 ///
@@ -16,11 +17,12 @@ final class LeakedBlockReaper {
   /// stage to end too.
   private static final long GRACE_MILLIS = 500;
 
-  private static final Cleaner CLEANER = Cleaner.create();
-
   private final Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> owners =
       new ConcurrentHashMap<>();
   private volatile long lastArrivalNanos;
+
+  /// Set while any block waits. A cleaner's thread ends once nothing refers to the cleaner.
+  private @Nullable Cleaner cleaner;
 
   /// A program that lives off the heap may go long without a collection, so this asks for one.
   void add(TaskBlocks owner) {
@@ -28,7 +30,7 @@ final class LeakedBlockReaper {
     long arrivalNanos = System.nanoTime();
     lastArrivalNanos = arrivalNanos;
     owners.put(taken, new PhantomReference<>(owner, null));
-    CLEANER.register(owner, () -> free(taken));
+    cleaner().register(owner, () -> free(taken));
     CompletableFuture.delayedExecutor(GRACE_MILLIS, TimeUnit.MILLISECONDS)
         .execute(
             () -> {
@@ -77,7 +79,17 @@ final class LeakedBlockReaper {
 
   private void free(TaskBlocks.Taken taken) {
     taken.freeAll();
-    owners.remove(taken);
+    synchronized (this) {
+      owners.remove(taken);
+      cleaner = owners.isEmpty() ? null : cleaner;
+    }
+  }
+
+  private synchronized Cleaner cleaner() {
+    if (cleaner == null) {
+      cleaner = Cleaner.create();
+    }
+    return cleaner;
   }
 
   private static long bytesOf(Map<TaskBlocks.Taken, ?> strays) {

@@ -17,6 +17,7 @@ import dev.cistern.testing.Stamps;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
@@ -161,6 +162,24 @@ final class TaskEndTest extends Rig {
     kept.set(null);
     assertThat(metric("leakedBytes") - leakedBefore).isEqualTo(9 * MIB);
     eventually(() -> metric("hostHeldBytes") == 0);
+  }
+
+  @Test
+  void theThreadThatWaitsForLeaksEndsOnceTheyAreFreed() throws InterruptedException {
+    Set<Thread> before = Thread.getAllStackTraces().keySet();
+    AtomicReference<MemoryBuffer> kept = new AtomicReference<>();
+    failLeaking(kept);
+    List<Thread> cleaners =
+        Thread.getAllStackTraces().keySet().stream()
+            .filter(thread -> thread.getName().startsWith("Cleaner-") && !before.contains(thread))
+            .toList();
+    kept.set(null);
+    eventually(
+        () -> {
+          System.gc();
+          return metric("hostHeldBytes") == 0 && cleaners.stream().noneMatch(Thread::isAlive);
+        });
+    assertThat(cleaners).isNotEmpty();
   }
 
   @Test
