@@ -4,7 +4,12 @@ package dev.cistern.internal;
 public final class Faults {
   private Faults() {}
 
+  /// Never throws for want of heap, since its callers are in the middle of freeing memory.
   public static void log(String what, Throwable fault) {
-    System.getLogger("dev.cistern").log(System.Logger.Level.WARNING, what, fault);
+    try {
+      System.getLogger("dev.cistern").log(System.Logger.Level.WARNING, what, fault);
+    } catch (OutOfMemoryError _) {
+      // The warning is lost, and the caller goes on.
+    }
   }
 }

@@ -47,10 +47,6 @@ public final class GrowthLock {
     return true;
   }
 
-  public boolean tryLock() {
-    return lock.tryLock();
-  }
-
   public void unlock() {
     if (lock.getHoldCount() == 1) {
       deadline = Deadline.NONE;

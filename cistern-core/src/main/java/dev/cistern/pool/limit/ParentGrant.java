@@ -16,8 +16,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 /// The parent is called with no lock held. A thread with a buffer in transit never waits in it, and
 /// giving back waits for no thread that could, so the parent may call that under any lock.
 public final class ParentGrant {
-  /// Unused credit is kept for one or two of these, so that a buffer which is closed and allocated
-  /// again costs no call of the parent.
+  /// An unused grant is kept for one or two of these, so that a buffer which is closed and
+  /// allocated again costs no call of the parent.
   private static final long LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   private final LimitNode granted;
@@ -26,8 +26,7 @@ public final class ParentGrant {
   private final long chunkBytes;
   private final AtomicBoolean isFresh = new AtomicBoolean();
 
-  /// The timer's thread serves every pool, so it must not meet the parent's locks.
-  private final Alarm alarm = new Alarm(() -> Thread.startVirtualThread(this::returnIdle));
+  private final Alarm alarm = new Alarm(this::returnIdle);
 
   public ParentGrant(String name, long limitBytes, BudgetParent parent) {
     this.parent = parent;

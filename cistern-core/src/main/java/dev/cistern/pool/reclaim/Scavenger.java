@@ -173,11 +173,7 @@ public final class Scavenger implements Deallocator.Releaser {
     }
     try {
       pending.collect();
-      // The alarm's thread serves every pool, so it does not wait for a busy one.
-      if (!growth.tryLock()) {
-        alarm.schedule(SHORTEST_TICK_NANOS);
-        return;
-      }
+      growth.lock();
       try {
         layout.tick();
         upstream.retryFailedFreesQuietly();

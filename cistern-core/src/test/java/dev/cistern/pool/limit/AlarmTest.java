@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.cistern.testing.Log;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -27,15 +28,39 @@ final class AlarmTest {
               }
               return new Thread(work);
             })) {
-      Alarm clock = new Alarm(timer, rung::countDown);
-      clock.schedule(1);
-      clock.schedule(1);
+      Alarm alarm = new Alarm(timer, rung::countDown);
+      alarm.schedule(1);
+      alarm.schedule(1);
       assertThat(log.about("no thread could be started")).hasSize(1);
       assertThat(timer.getQueue()).isEmpty();
 
       isOutOfThreads.set(false);
-      clock.schedule(1);
+      alarm.schedule(1);
       rung.await();
     }
+  }
+
+  @Test
+  @Timeout(60)
+  void aTaskThatBlocksHoldsUpNoOtherAlarmAndNeverRunsTwiceAtOnce() throws InterruptedException {
+    Semaphore entered = new Semaphore(0);
+    Semaphore mayLeave = new Semaphore(0);
+    Alarm slow =
+        new Alarm(
+            () -> {
+              entered.release();
+              mayLeave.acquireUninterruptibly();
+            });
+    slow.schedule(1);
+    entered.acquire();
+    slow.schedule(1);
+
+    CountDownLatch rung = new CountDownLatch(1);
+    new Alarm(rung::countDown).schedule(1_000_000);
+    rung.await();
+    assertThat(entered.availablePermits()).isZero();
+
+    mayLeave.release(2);
+    entered.acquire();
   }
 }
