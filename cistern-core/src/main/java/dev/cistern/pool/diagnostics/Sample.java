@@ -23,7 +23,7 @@ public final class Sample {
   /// Its frames are worked out only if they are asked for.
   private final Throwable origin = new Throwable();
 
-  Cleaner.@Nullable Cleanable alarm;
+  Cleaner.@Nullable Cleanable cleanable;
   volatile boolean isDropped;
 
   Sample(Quota quota, String owner, long byteSize) {

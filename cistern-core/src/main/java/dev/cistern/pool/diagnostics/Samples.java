@@ -7,12 +7,15 @@ import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.pool.limit.Quota;
 import dev.cistern.pool.limit.TopOwners;
 import java.lang.ref.Cleaner;
+import java.lang.ref.WeakReference;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /// A pool's live buffers whose stacks were taken. It reports those that are dropped.
 ///
@@ -25,25 +28,28 @@ public final class Samples {
     }
   }
 
-  /// Its thread starts with the first sample.
-  private static final class Alarms {
-    static final Cleaner CLEANER = Cleaner.create();
-  }
+  /// The pools that sample share one cleaner, whose thread ends when they have been collected.
+  private static WeakReference<@Nullable Cleaner> sharedCleaner = new WeakReference<>(null);
 
   private final Set<Sample> live = ConcurrentHashMap.newKeySet(1);
   private final Map<Site, Long> drops = new ConcurrentHashMap<>(1);
 
+  /// Keeps the shared cleaner alive from this pool's first sample on.
+  private volatile @Nullable Cleaner cleaner;
+
   Sample take(PooledBuffer buffer, Quota quota, String owner) {
+    Cleaner watcher = Objects.requireNonNullElseGet(cleaner, Samples::sharedCleaner);
+    cleaner = watcher;
     Sample sample = new Sample(quota, owner, buffer.byteSize());
-    sample.alarm = Alarms.CLEANER.register(buffer, () -> reportIfLive(sample));
+    sample.cleanable = watcher.register(buffer, () -> reportIfLive(sample));
     live.add(sample);
     return sample;
   }
 
   void forget(Sample sample) {
     live.remove(sample);
-    if (sample.alarm != null) {
-      sample.alarm.clean();
+    if (sample.cleanable != null) {
+      sample.cleanable.clean();
     }
   }
 
@@ -62,6 +68,15 @@ public final class Samples {
             .collect(Collectors.joining());
     int others = bySite.size() - maxSites;
     return others > 0 ? words + "\nSampled at " + others + " more places." : words;
+  }
+
+  private static synchronized Cleaner sharedCleaner() {
+    Cleaner shared = sharedCleaner.get();
+    if (shared == null) {
+      shared = Cleaner.create();
+      sharedCleaner = new WeakReference<>(shared);
+    }
+    return shared;
   }
 
   private static String describe(Site site, List<Sample> samples) {

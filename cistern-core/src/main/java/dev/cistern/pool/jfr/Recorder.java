@@ -2,14 +2,9 @@ package dev.cistern.pool.jfr;
 
 import dev.cistern.MemoryExhaustedException;
 import dev.cistern.internal.Figures;
-import java.util.List;
-import java.util.Map;
 import java.util.Objects;
-import java.util.WeakHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
-import jdk.jfr.FlightRecorder;
-import jdk.jfr.FlightRecorderListener;
 import org.jspecify.annotations.Nullable;
 
 /// Writes one pool's [Events].
@@ -22,18 +17,6 @@ public final class Recorder {
   private static final Events.Release RELEASES = new Events.Release();
   private static final AtomicLong LAST_POOL_ID = new AtomicLong();
   private static final AtomicLong LAST_SEQUENCE = new AtomicLong();
-  private static final Map<Recorder, Boolean> OPEN_POOLS = new WeakHashMap<>();
-
-  static {
-    // Adding the periodic event outright would start the recorder in every program.
-    FlightRecorder.addListener(
-        new FlightRecorderListener() {
-          @Override
-          public void recorderInitialized(FlightRecorder recorder) {
-            FlightRecorder.addPeriodicEvent(Events.Statistics.class, Recorder::recordStatistics);
-          }
-        });
-  }
 
   private final String name;
   private final long id;
@@ -64,15 +47,11 @@ public final class Recorder {
   /// Has the pool's figures recorded now and then, until [#close()] or until it is collected.
   public void open(Supplier<Figures> figures) {
     this.figures = figures;
-    synchronized (OPEN_POOLS) {
-      OPEN_POOLS.put(this, true);
-    }
+    StatisticsHook.add(this);
   }
 
   public void close() {
-    synchronized (OPEN_POOLS) {
-      OPEN_POOLS.remove(this);
-    }
+    StatisticsHook.remove(this);
   }
 
   /// Returns the buffer's id, or 0 if nothing is recording.
@@ -147,19 +126,13 @@ public final class Recorder {
     }
   }
 
-  private static void recordStatistics() {
-    List<Recorder> pools;
-    synchronized (OPEN_POOLS) {
-      pools = List.copyOf(OPEN_POOLS.keySet());
-    }
-    for (Recorder pool : pools) {
-      Figures figures = Objects.requireNonNull(pool.figures).get();
-      Events.Statistics event = new Events.Statistics();
-      event.liveBytes = figures.liveBytes();
-      event.heldBytes = figures.heldBytes();
-      event.liveBuffers = figures.liveBuffers();
-      event.limitBytes = figures.limitBytes();
-      event.commitFor(pool.name, pool.id);
-    }
+  void recordStatistics() {
+    Figures now = Objects.requireNonNull(figures).get();
+    Events.Statistics event = new Events.Statistics();
+    event.liveBytes = now.liveBytes();
+    event.heldBytes = now.heldBytes();
+    event.liveBuffers = now.liveBuffers();
+    event.limitBytes = now.limitBytes();
+    event.commitFor(name, id);
   }
 }
