@@ -87,7 +87,8 @@ public sealed interface MemoryBuffer extends AutoCloseable permits PooledBuffer 
   MemoryResource resource();
 
   /// Returns the resource's block, or reservation, that this buffer lies in. In a stacked pool
-  /// without addresses, it is the block of the lowest pool's resource.
+  /// without addresses, it is the block of the lowest pool's resource. The block is the pool's:
+  /// Cistern's resources throw `IllegalStateException` if anyone else tries to free it.
   ///
   /// @throws UnsupportedOperationException if the buffer was allocated empty, and so has none
   Block block();

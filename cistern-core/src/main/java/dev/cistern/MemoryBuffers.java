@@ -7,6 +7,8 @@ import java.util.List;
 /// itself, or all of them at once.
 public sealed interface MemoryBuffers extends List<MemoryBuffer>, AutoCloseable permits BufferList {
   /// Closes those that are still open.
+  ///
+  /// @throws IllegalStateException if this method was called before
   @Override
   void close();
 }

@@ -1,5 +1,6 @@
 package dev.cistern.host;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.spi.Block;
 import java.lang.foreign.Arena;
 import org.jspecify.annotations.Nullable;
@@ -11,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 final class JdkMemory extends HostMemory {
   static final JdkMemory INSTANCE = new JdkMemory();
 
-  private record JdkBlock(long address, long byteSize, Arena arena) implements Block {}
+  private record JdkBlock(long address, long byteSize, Arena arena, BlockOwner owner)
+      implements Block, BlockOwner.Tracked {}
 
   private JdkMemory() {}
 
@@ -20,7 +22,8 @@ final class JdkMemory extends HostMemory {
   public @Nullable Block allocate(long byteSize, long byteAlignment) {
     Arena arena = Arena.ofShared();
     try {
-      return new JdkBlock(arena.allocate(byteSize, byteAlignment).address(), byteSize, arena);
+      return new JdkBlock(
+          arena.allocate(byteSize, byteAlignment).address(), byteSize, arena, new BlockOwner());
     } catch (OutOfMemoryError noRoom) {
       arena.close();
       return null;
@@ -29,6 +32,7 @@ final class JdkMemory extends HostMemory {
 
   @Override
   public void free(Block block) {
+    BlockOwner.requireNone(block);
     ((JdkBlock) block).arena().close();
   }
 

@@ -1,5 +1,6 @@
 package dev.cistern.host;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.UnscopedMemory;
 import dev.cistern.spi.Block;
@@ -15,7 +16,8 @@ final class LinuxMemory extends HostMemory implements UnscopedMemory {
   /// come from the C heap, because a process may have only some 65,000 mappings.
   private static final long MAPPED_FROM_BYTES = 64 << 10;
 
-  private record HeapBlock(long address, long byteSize, Lifetime lifetime) implements Block {}
+  private record HeapBlock(long address, long byteSize, Lifetime lifetime, BlockOwner owner)
+      implements Block, BlockOwner.Tracked {}
 
   private final LinuxPages pages = new LinuxPages();
   private final long machineBytes = Libc.machineBytes();
@@ -30,7 +32,9 @@ final class LinuxMemory extends HostMemory implements UnscopedMemory {
     if (isFromHeap(byteSize, byteAlignment)) {
       long alignment = Math.max(byteAlignment, HEADER_BYTES);
       long address = Libc.allocate(Bytes.alignUp(byteSize, alignment), alignment);
-      return address == 0 ? null : new HeapBlock(address, byteSize, new Lifetime());
+      return address == 0
+          ? null
+          : new HeapBlock(address, byteSize, new Lifetime(), new BlockOwner());
     }
     long unitBytes = pages.preferredCommitBytes();
     long alignment = byteSize >= unitBytes ? Math.max(byteAlignment, unitBytes) : byteAlignment;
@@ -44,6 +48,7 @@ final class LinuxMemory extends HostMemory implements UnscopedMemory {
   @Override
   public void free(Block block) {
     if (block instanceof HeapBlock onHeap) {
+      BlockOwner.requireNone(block);
       onHeap.lifetime().end(() -> Libc.free(block.address()));
     } else {
       pages.release(block);

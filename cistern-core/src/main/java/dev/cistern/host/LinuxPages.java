@@ -1,5 +1,6 @@
 package dev.cistern.host;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.VirtualMemory;
@@ -19,8 +20,9 @@ final class LinuxPages implements VirtualMemory {
       long mappedAddress,
       long mappedBytes,
       boolean huge,
-      Lifetime lifetime)
-      implements Block {}
+      Lifetime lifetime,
+      BlockOwner owner)
+      implements Block, BlockOwner.Tracked {}
 
   private final long pageBytes = Libc.pageBytes();
 
@@ -57,7 +59,13 @@ final class LinuxPages implements VirtualMemory {
     }
     boolean huge = errno == 0 && unitBytes > pageBytes;
     return new Mapping(
-        Bytes.alignUp(mapped, byteAlignment), byteSize, mapped, mappedBytes, huge, new Lifetime());
+        Bytes.alignUp(mapped, byteAlignment),
+        byteSize,
+        mapped,
+        mappedBytes,
+        huge,
+        new Lifetime(),
+        new BlockOwner());
   }
 
   @Override
@@ -73,6 +81,7 @@ final class LinuxPages implements VirtualMemory {
 
   @Override
   public void decommit(Block reservation, long offset, long byteSize) {
+    BlockOwner.requireNone(reservation);
     Objects.checkFromIndexSize(offset, byteSize, reservation.byteSize());
     ((Mapping) reservation).lifetime().use(() -> discard(reservation, offset, byteSize));
   }
@@ -90,6 +99,7 @@ final class LinuxPages implements VirtualMemory {
 
   @Override
   public void release(Block reservation) {
+    BlockOwner.requireNone(reservation);
     Mapping mapping = (Mapping) reservation;
     mapping
         .lifetime()

@@ -1,5 +1,6 @@
 package dev.cistern.host;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.placement.Ranges;
 import dev.cistern.spi.Block;
@@ -12,7 +13,8 @@ final class WrappedMemory extends HostMemory {
   private static final long GRANULE_BYTES = 64;
 
   /// A part refers to its segment, so that an automatic arena lives as long as the part does.
-  private record Part(long address, long byteSize, MemorySegment whole) implements Block {}
+  private record Part(long address, long byteSize, MemorySegment whole, BlockOwner owner)
+      implements Block, BlockOwner.Tracked {}
 
   private final MemorySegment segment;
   private final long capacityBytes;
@@ -40,13 +42,14 @@ final class WrappedMemory extends HostMemory {
     if (range == Ranges.NO_ROOM) {
       return null;
     }
-    Part part = new Part(ranges.start(range), byteSize, segment);
+    Part part = new Part(ranges.start(range), byteSize, segment, new BlockOwner());
     rangesByPart.put(part, range);
     return part;
   }
 
   @Override
   public synchronized void free(Block block) {
+    BlockOwner.requireNone(block);
     Integer range = rangesByPart.remove(block);
     if (range == null) {
       throw new IllegalStateException("This block is already freed, or is not of this memory.");

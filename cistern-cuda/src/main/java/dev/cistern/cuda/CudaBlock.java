@@ -1,5 +1,6 @@
 package dev.cistern.cuda;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.spi.Block;
 import java.util.Objects;
@@ -7,7 +8,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 
 /// An allocation or a reserved address range. The block checks bounds, use after free and double
 /// free, which the driver does not.
-final class CudaBlock implements Block {
+final class CudaBlock implements Block, BlockOwner.Tracked {
   final CudaMemory memory;
 
   /// The address and the size that the driver allocated. They include the padding for an alignment
@@ -19,6 +20,7 @@ final class CudaBlock implements Block {
   private final long address;
   private final long byteSize;
   private final boolean isReservation;
+  private final BlockOwner owner = new BlockOwner();
   private final AtomicBoolean freed = new AtomicBoolean();
 
   CudaBlock(
@@ -47,6 +49,11 @@ final class CudaBlock implements Block {
   }
 
   @Override
+  public BlockOwner owner() {
+    return owner;
+  }
+
+  @Override
   public long byteSize() {
     return byteSize;
   }
@@ -66,6 +73,7 @@ final class CudaBlock implements Block {
 
   /// Runs `free`, and throws if the block was freed before. If `free` throws, the block stays live.
   void freeOnce(boolean asReservation, Runnable free) {
+    BlockOwner.requireNone(this);
     if (asReservation != isReservation) {
       throw new IllegalArgumentException(
           "Free a block, and release a reservation, not the other way round: " + this);

@@ -1,5 +1,6 @@
 package dev.cistern.cuda;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.VirtualMemory;
 import java.lang.foreign.Arena;
@@ -51,6 +52,7 @@ final class DevicePages implements VirtualMemory {
   @Override
   public void decommit(Block reservation, long offset, long byteSize) {
     long start = CudaBlock.of(reservation, memory).addressOf(offset, byteSize);
+    BlockOwner.requireNone(reservation);
     context.run(() -> unmapOrRestore(start, start + byteSize));
   }
 

@@ -3,6 +3,7 @@ package dev.cistern.vulkan;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 import static org.lwjgl.vulkan.VK12.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.spi.Block;
 
@@ -12,7 +13,7 @@ import dev.cistern.spi.Block;
 /// host first asks for any part, and stays mapped until the block is freed.
 ///
 /// Memory that is not coherent is flushed and invalidated in atoms of `nonCoherentAtomSize`.
-final class VulkanBlock implements Block {
+final class VulkanBlock implements Block, BlockOwner.Tracked {
   final VulkanMemory source;
   final long memory;
   final long allocationBytes;
@@ -21,6 +22,7 @@ final class VulkanBlock implements Block {
   private final long buffer;
   private final long byteSize;
   private final boolean isCoherent;
+  private final BlockOwner owner = new BlockOwner();
   private final MappedRanges mapped = new MappedRanges();
   private long hostAddress;
   private long deviceAddress;
@@ -36,6 +38,11 @@ final class VulkanBlock implements Block {
     this.byteSize = byteSize;
     driver = source.device.driver;
     isCoherent = source.type.has(VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
+  }
+
+  @Override
+  public BlockOwner owner() {
+    return owner;
   }
 
   @Override

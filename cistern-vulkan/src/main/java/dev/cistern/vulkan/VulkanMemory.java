@@ -1,5 +1,6 @@
 package dev.cistern.vulkan;
 
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Fence;
@@ -89,6 +90,7 @@ final class VulkanMemory implements MemoryResource {
     if (!(block instanceof VulkanBlock own && own.source.equals(this))) {
       throw new IllegalArgumentException("Not a block of " + this + ": " + block);
     }
+    BlockOwner.requireNone(own);
     own.unmapAndMarkFreed();
     if (own.hasBuffer()) {
       device.driver.destroyBuffer(own.buffer());

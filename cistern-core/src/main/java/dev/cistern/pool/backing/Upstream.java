@@ -1,6 +1,7 @@
 package dev.cistern.pool.backing;
 
 import dev.cistern.MemoryExhaustedException;
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.UnscopedMemory;
@@ -13,6 +14,7 @@ import dev.cistern.pool.limit.Shortage;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import dev.cistern.spi.VirtualMemory;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
@@ -53,6 +55,7 @@ public final class Upstream extends QueuedConstraint {
   /// Calls to free a block or a reservation that threw, to be made again.
   private final Queue<Runnable> failedFrees = new ConcurrentLinkedQueue<>();
 
+  private final WeakReference<Object> asOwner = new WeakReference<>(this);
   private final Semaphore blockPermits;
   private List<Grant> preallocated = List.of();
   private volatile boolean isPreallocated;
@@ -219,6 +222,7 @@ public final class Upstream extends QueuedConstraint {
     Grant grant = new Grant(block, source, byteSize, chargedBytes);
     try {
       requireAsAsked(block, byteSize, byteAlignment);
+      BlockOwner.set(block, asOwner);
       keeper.accept(grant);
     } catch (RuntimeException | Error fault) {
       free(grant);
@@ -231,6 +235,7 @@ public final class Upstream extends QueuedConstraint {
   public void free(Grant grant) {
     callUntilDone(
         () -> {
+          BlockOwner.set(grant.block(), null);
           grant.source().free(grant.block());
           noteReturned(grant.chargedBytes());
           blockPermits.release();
@@ -240,13 +245,18 @@ public final class Upstream extends QueuedConstraint {
   @Nullable Block reserve(VirtualMemory memory, long byteSize) {
     beginCall();
     try {
-      return memory.reserve(byteSize);
+      Block reservation = memory.reserve(byteSize);
+      if (reservation != null) {
+        BlockOwner.set(reservation, asOwner);
+      }
+      return reservation;
     } finally {
       endCall();
     }
   }
 
   void release(VirtualMemory memory, Block reservation) {
+    BlockOwner.set(reservation, null);
     callUntilDone(() -> memory.release(reservation));
   }
 
@@ -269,8 +279,10 @@ public final class Upstream extends QueuedConstraint {
   void decommit(VirtualMemory memory, Block reservation, long offset, long byteSize) {
     beginCall();
     try {
+      BlockOwner.set(reservation, null);
       memory.decommit(reservation, offset, byteSize);
     } finally {
+      BlockOwner.set(reservation, asOwner);
       endCall();
     }
     noteReturned(byteSize);

@@ -1,6 +1,7 @@
 package dev.cistern.pool.engine;
 
 import dev.cistern.Request;
+import dev.cistern.internal.BlockOwner;
 import dev.cistern.internal.Bytes;
 import dev.cistern.pool.backing.BackendCall;
 import dev.cistern.pool.backing.Location;
@@ -21,7 +22,8 @@ import org.jspecify.annotations.Nullable;
 public final class PoolResource implements MemoryResource {
   private static final String OWNER = "stacked pools";
 
-  private record Part(PooledBuffer buffer) implements NestedBlock {
+  private record Part(PooledBuffer buffer, BlockOwner owner)
+      implements NestedBlock, BlockOwner.Tracked {
     @Override
     public Location start() {
       Upstream lower = buffer.deallocator().upstream;
@@ -74,12 +76,13 @@ public final class PoolResource implements MemoryResource {
       buffer = batch.buffers().getFirst();
     }
     pool.tracker.pinned(buffer, byteAlignment);
-    return new Part(buffer);
+    return new Part(buffer, new BlockOwner());
   }
 
   @Override
   public void free(Block block) {
     PooledBuffer buffer = bufferOf(block);
+    BlockOwner.requireNone(block);
     // If the close fails, this pool has the buffer all the same, and the caller's retry is idle.
     if (buffer.isOpen()) {
       buffer.close();
