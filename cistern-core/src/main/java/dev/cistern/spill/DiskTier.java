@@ -3,9 +3,12 @@ package dev.cistern.spill;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Faults;
-import dev.cistern.spill.DiskSpace.Room;
 import dev.cistern.spill.SpillException.Reason;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.DiskSpace.Room;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.Replica;
 import dev.cistern.spill.disk.ChunkedTransfer;
 import dev.cistern.spill.disk.DamagedFileException;
 import dev.cistern.spill.disk.DiskRecord;
@@ -21,8 +24,8 @@ import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.zip.CRC32C;
 
-/// The last tier: writes a copy to the spill file, and reads it back, checked. The caller is at
-/// work on the copy's entry.
+/// The last tier: writes a replica to the spill file, and reads it back and checks it. The caller
+/// holds the latch of the replica's entry.
 final class DiskTier implements AutoCloseable {
   private static final int THREADS = 4;
 
@@ -31,6 +34,7 @@ final class DiskTier implements AutoCloseable {
 
   final Path folder;
   private final Catalog catalog;
+  private final StepCounters steps;
   private final SpillFile file;
   private final StagingBuffers staging;
   private final IoThreads crew;
@@ -40,16 +44,18 @@ final class DiskTier implements AutoCloseable {
 
   private volatile boolean closing;
 
-  DiskTier(Catalog catalog, Path folder, SpillFile file, StagingBuffers staging) {
+  DiskTier(
+      Catalog catalog, StepCounters steps, Path folder, SpillFile file, StagingBuffers staging) {
     this.catalog = catalog;
+    this.steps = steps;
     this.folder = folder;
     this.file = file;
     this.staging = staging;
     crew = new IoThreads("cistern-spill " + catalog.name, THREADS);
-    catalog.diskSpace.file.onShrink(this::truncateSoon);
+    catalog.onFileShrink(this::truncateSoon);
   }
 
-  /// Gives the copy's entry a record on disk, or changes nothing.
+  /// Gives the replica's entry a record on disk, or changes nothing.
   void write(Replica source) throws InterruptedException {
     long startNanos = System.nanoTime();
     MoveEvents.Move move = MoveEvents.start(true);
@@ -75,10 +81,10 @@ final class DiskTier implements AutoCloseable {
       throw failed("write " + entry + " to", fault);
     }
     move.finish(catalog, entry, source.tier, null);
-    catalog.meter.record(Step.DISK_WRITE, entry.byteSize, startNanos);
+    steps.record(Step.DISK_WRITE, entry.byteSize, startNanos);
   }
 
-  /// Fills a copy from its entry's record. Host memory is checked by the caller as it arrives.
+  /// Fills a replica from its entry's record. Host memory is checked by the caller as it arrives.
   void read(DiskRecord record, Replica target) throws InterruptedException {
     long startNanos = System.nanoTime();
     MoveEvents.Move move = MoveEvents.start(false);
@@ -97,7 +103,7 @@ final class DiskTier implements AutoCloseable {
       throw failed("read " + target.entry + " from", fault);
     }
     move.finish(catalog, target.entry, null, target.tier);
-    catalog.meter.record(Step.DISK_READ, target.entry.byteSize, startNanos);
+    steps.record(Step.DISK_READ, target.entry.byteSize, startNanos);
   }
 
   /// Lets this thread's evictions spend the reserve until [#endExchange].
@@ -269,19 +275,15 @@ final class DiskTier implements AutoCloseable {
   }
 
   private SpillException full(Entry entry, long writtenBytes) {
-    long usedBytes;
-    long reservedBytes;
-    synchronized (catalog) {
-      usedBytes = catalog.diskSpace.usedBytes();
-      reservedBytes = isExchanging() ? 0 : catalog.diskSpace.reservedFileBytes(writtenBytes);
-    }
+    long usedBytes = catalog.totals().diskBytes();
+    long reservedBytes = isExchanging() ? 0 : catalog.reservedFileBytes(writtenBytes);
     String message =
         "The disk at %s has no room for %s: %s of its limit, %s, is used%s. Raise that limit."
             .formatted(
                 folder,
                 entry,
                 Bytes.format(usedBytes),
-                Bytes.format(catalog.diskSpace.file.limitBytes),
+                Bytes.format(catalog.diskLimitBytes),
                 reservedBytes == 0
                     ? ""
                     : ", and " + Bytes.format(reservedBytes) + " must stay free to read data back");

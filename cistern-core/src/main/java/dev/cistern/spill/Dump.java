@@ -3,11 +3,12 @@ package dev.cistern.spill;
 import static dev.cistern.internal.Bytes.format;
 
 import dev.cistern.spill.SpillStats.Step;
-import java.util.List;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Inventory;
+import dev.cistern.spill.catalog.Tier;
 import java.util.Locale;
 import java.util.LongSummaryStatistics;
 import java.util.Map;
-import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /// Words the state of a store for a person to read.
@@ -18,45 +19,22 @@ final class Dump {
 
   private Dump() {}
 
-  static String of(Catalog catalog, @Nullable DiskTier disk) {
-    List<Map<String, LongSummaryStatistics>> tiers;
-    Map<String, LongSummaryStatistics> owners = new TreeMap<>();
-    SpillStats stats;
-    synchronized (catalog) {
-      stats = new SpillStats(catalog);
-      tiers = catalog.tiers.stream().map(Dump::statesIn).toList();
-      catalog.entries.forEach(entry -> count(owners, entry.owner(), entry));
-    }
+  static String of(Catalog catalog, StepCounters steps, @Nullable DiskTier disk) {
+    Inventory inventory = catalog.inventory();
+    SpillStats stats = new SpillStats(inventory.totals(), steps);
     Dump dump = new Dump();
     dump.line("%s: %s", catalog, stats);
     for (Tier tier : catalog.tiers) {
       dump.line("Tier %d, %s: %s", tier.index, tier, tier.allocator.stats());
-      tiers.get(tier.index).forEach(dump::share);
+      inventory.byTierAndState().get(tier.index).forEach(dump::share);
     }
     if (disk != null) {
-      String limit = format(catalog.diskSpace.file.limitBytes);
+      String limit = format(catalog.diskLimitBytes);
       dump.line("Disk at %s: %s of %s", disk.folder, format(stats.diskBytes()), limit);
     }
-    dump.owners(owners);
+    dump.owners(inventory.byOwner());
     dump.steps(stats);
     return dump.text.toString();
-  }
-
-  private static Map<String, LongSummaryStatistics> statesIn(Tier tier) {
-    Map<String, LongSummaryStatistics> states = new TreeMap<>();
-    for (Entry entry : tier.catalog.entries) {
-      Replica copy = entry.copies[tier.index];
-      if (copy != null) {
-        String rest =
-            entry.work != Entry.Work.NONE ? "moving" : entry.isDirty() ? "dirty" : "clean";
-        count(states, copy.leases > 0 ? "leased" : rest, entry);
-      }
-    }
-    return states;
-  }
-
-  private static void count(Map<String, LongSummaryStatistics> shares, String name, Entry entry) {
-    shares.computeIfAbsent(name, _ -> new LongSummaryStatistics()).accept(entry.byteSize);
   }
 
   private void owners(Map<String, LongSummaryStatistics> owners) {

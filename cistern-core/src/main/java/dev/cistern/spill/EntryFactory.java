@@ -9,6 +9,11 @@ import dev.cistern.pool.reclaim.Arbitration;
 import dev.cistern.pool.reclaim.Arbitrator;
 import dev.cistern.pool.reclaim.Refusal;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.Replica;
+import dev.cistern.spill.catalog.Tier;
+import dev.cistern.spill.catalog.UseFence;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -18,39 +23,44 @@ import org.jspecify.annotations.Nullable;
 /// Makes one new entry: in fresh memory of the first tier, or from a buffer that the user had.
 final class EntryFactory {
   private final Catalog catalog;
+  private final EntryLifecycle lifecycle;
   private final Mover mover;
+  private final StepCounters steps;
   private final Request request;
   private final Tier first;
   private final long startNanos = System.nanoTime();
   private @Nullable Entry made;
 
-  EntryFactory(Catalog catalog, Mover mover, Request request) {
+  EntryFactory(
+      Catalog catalog, EntryLifecycle lifecycle, Mover mover, StepCounters steps, Request request) {
     catalog.requireOpen();
     this.catalog = catalog;
+    this.lifecycle = lifecycle;
     this.mover = mover;
+    this.steps = steps;
     this.request = request.owner().isPresent() ? request : request.ownedBy(catalog.name);
     first = catalog.tiers.getFirst();
   }
 
   Entry allocate() {
-    first.port.run(List.of(request), operation(true, this::prepareBlank));
+    first.access.run(List.of(request), operation(true, this::prepareBlank));
     return finish();
   }
 
   Entry allocate(Duration timeout) throws InterruptedException {
-    first.port.run(List.of(request), operation(true, this::prepareBlank), timeout);
+    first.access.run(List.of(request), operation(true, this::prepareBlank), timeout);
     return finish();
   }
 
   /// Takes the buffer's memory if it is of a tier, and otherwise its bytes.
   Entry adopt(MemoryBuffer buffer) {
     for (Tier tier : catalog.tiers) {
-      if (tier.port.isSourceOf(buffer)) {
+      if (tier.access.isSourceOf(buffer)) {
         takeOver(buffer, tier);
         return finish();
       }
     }
-    first.port.run(List.of(request), operation(false, copy -> copyIn(buffer, copy)));
+    first.access.run(List.of(request), operation(false, replica -> copyIn(buffer, replica)));
     try {
       buffer.close();
     } catch (RuntimeException fault) {
@@ -61,7 +71,7 @@ final class EntryFactory {
   }
 
   private TierAccess.Operation operation(boolean isBlank, Consumer<Replica> prepare) {
-    RefusalReport.throwIfAny(first.port.injected(List.of(request)));
+    RefusalReport.throwIfAny(first.access.injected(List.of(request)));
     return new TierAccess.Operation() {
       @Override
       public void requireOpen() {
@@ -74,9 +84,9 @@ final class EntryFactory {
         try {
           Refusal denial = mover.allocate(List.of(entry), first, whole::nested);
           if (denial == null) {
-            Replica copy = Objects.requireNonNull(entry.copies[0]);
-            prepare.accept(copy);
-            keep(copy);
+            Replica replica = entry.replicaIn(first);
+            prepare.accept(replica);
+            keep(replica);
           }
           return denial;
         } finally {
@@ -90,7 +100,8 @@ final class EntryFactory {
     Entry entry = catalog.add(request, false);
     try {
       RefusalReport.throwIfAny(mover.admit(entry, Arbitration::withDataInTransit));
-      keep(catalog.addCopy(entry, tier, tier.port.takeOver(buffer, entry.owner())));
+      MemoryBuffer successor = tier.access.takeOver(buffer, entry.owner());
+      keep(catalog.addReplica(entry, tier, successor, lifecycle));
     } catch (InterruptedException interrupt) {
       throw Arbitrator.cancelled(interrupt);
     } finally {
@@ -98,9 +109,9 @@ final class EntryFactory {
     }
   }
 
-  private void prepareBlank(Replica copy) {
+  private void prepareBlank(Replica replica) {
     if (request.isZeroed()) {
-      mover.zero(copy);
+      mover.zero(replica);
     }
   }
 
@@ -115,22 +126,23 @@ final class EntryFactory {
     mover.copy(source, target.buffer);
   }
 
-  private void keep(Replica copy) {
-    mover.inheritWork(copy);
-    catalog.markFilled(copy);
-    made = copy.entry;
-    made.isGivenOut = true;
+  private void keep(Replica replica) {
+    mover.inheritWork(replica);
+    catalog.markFilled(replica);
+    made = replica.entry;
+    made.markGivenOut();
   }
 
   private void end(Entry entry) {
     if (made == null) {
-      catalog.close(entry);
+      // This thread holds the latch, so it is the unlatch below that frees the entry.
+      boolean _ = catalog.markClosed(entry);
     }
-    catalog.end(entry);
+    lifecycle.unlatch(entry);
   }
 
   private Entry finish() {
-    catalog.meter.record(Step.ALLOCATE, request.byteSize(), startNanos);
+    steps.record(Step.ALLOCATE, request.byteSize(), startNanos);
     return Objects.requireNonNull(made);
   }
 }

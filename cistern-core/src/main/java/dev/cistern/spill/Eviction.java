@@ -4,6 +4,8 @@ import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.Faults;
 import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Replica;
+import dev.cistern.spill.catalog.VictimSelector;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -14,9 +16,11 @@ import org.jspecify.annotations.Nullable;
 /// One thread's eviction from one tier: victims are chosen and made safe, and then freed together.
 /// Closing it lets go of them all. Any that were not freed stay where they are.
 final class Eviction implements AutoCloseable {
-  private final Catalog catalog;
-  private final Mover mover;
   private final VictimSelector victims;
+  private final EvictionPolicy policy;
+  private final EntryLifecycle lifecycle;
+  private final Mover mover;
+  private final StepCounters steps;
   private final @Nullable EvictionRound round;
 
   private final Deque<Replica> chosen = new ArrayDeque<>();
@@ -26,11 +30,20 @@ final class Eviction implements AutoCloseable {
   private boolean metBusyVictim;
   private @Nullable RuntimeException obstacle;
 
-  Eviction(Tier tier, EvictionPolicy policy, Mover mover, @Nullable EvictionRound round) {
+  /// @param round null if the user asked for this eviction, and no pool did
+  Eviction(
+      VictimSelector victims,
+      EvictionPolicy policy,
+      EntryLifecycle lifecycle,
+      Mover mover,
+      StepCounters steps,
+      @Nullable EvictionRound round) {
+    this.victims = victims;
+    this.policy = policy;
+    this.lifecycle = lifecycle;
     this.mover = mover;
+    this.steps = steps;
     this.round = round;
-    catalog = tier.catalog;
-    victims = new VictimSelector(tier, policy);
   }
 
   long securedBytes() {
@@ -49,13 +62,14 @@ final class Eviction implements AutoCloseable {
 
   /// Secures the victims that leave a hole. Returns whether there were such, and all are safe.
   boolean secureHole(long wantedBytes, long holeBytes) throws InterruptedException {
-    return choose(() -> victims.nextRun(wantedBytes, holeBytes)) && secureChosen();
+    return choose(() -> victims.nextRun(policy.startingRank(wantedBytes), holeBytes))
+        && secureChosen();
   }
 
   /// Secures the victims of [VictimSelector#next], if it can. Returns false if there is none left
   /// to try.
   boolean secureNext(long wantedBytes, long unitBytes) throws InterruptedException {
-    if (!choose(() -> victims.next(wantedBytes, unitBytes))) {
+    if (!choose(() -> victims.next(policy.startingRank(wantedBytes), unitBytes))) {
       return false;
     }
     secureChosen();
@@ -68,18 +82,18 @@ final class Eviction implements AutoCloseable {
     freed.addAll(safe);
     secured.clear();
     securedBytes = 0;
-    catalog.free(safe);
+    lifecycle.free(safe);
   }
 
-  /// Ends the work on every victim. For one that was closed meanwhile, that frees its copies in
-  /// other pools, so no growth lock may be held.
-  void letGo() {
+  /// Unlatches every victim. For one that was closed meanwhile, that frees its copies in other
+  /// pools, so no growth lock may be held.
+  void unlatchAll() {
     freed.addAll(chosen);
     freed.addAll(secured);
     chosen.clear();
     secured.clear();
     try {
-      Cleanup.forEach(freed, this::end);
+      Cleanup.forEach(freed, this::unlatch);
     } finally {
       freed.clear();
     }
@@ -87,7 +101,7 @@ final class Eviction implements AutoCloseable {
 
   @Override
   public void close() {
-    letGo();
+    unlatchAll();
   }
 
   private boolean choose(Supplier<List<Replica>> choice) {
@@ -107,10 +121,10 @@ final class Eviction implements AutoCloseable {
       if (secure(victim)) {
         secured.add(chosen.removeFirst());
         securedBytes += victim.entry.byteSize;
-        catalog.meter.record(Step.EVICT, victim.entry.byteSize, startNanos);
+        steps.record(Step.EVICT, victim.entry.byteSize, startNanos);
       } else {
         all = false;
-        end(chosen.removeFirst());
+        unlatch(chosen.removeFirst());
       }
     }
     return all;
@@ -122,19 +136,22 @@ final class Eviction implements AutoCloseable {
         return true;
       }
       metBusyVictim = true;
-      victims.pass(victim, null);
+      victims.exclude(victim);
+    } catch (SpillException fault) {
+      note(fault);
+      victims.excludeUnwritable(victim, fault.reason() != SpillException.Reason.NO_ROOM);
     } catch (RuntimeException fault) {
       note(fault);
-      victims.pass(victim, fault);
+      victims.exclude(victim);
     }
     return false;
   }
 
   /// A fault in freeing someone else's data must not fail a request that may have its memory by
   /// now.
-  private void end(Replica victim) {
+  private void unlatch(Replica victim) {
     try {
-      catalog.end(victim.entry);
+      lifecycle.unlatch(victim.entry);
     } catch (RuntimeException fault) {
       Faults.log("Data that was closed while it was being evicted could not be given back.", fault);
     }

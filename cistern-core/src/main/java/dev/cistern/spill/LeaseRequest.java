@@ -7,133 +7,52 @@ import dev.cistern.pool.diagnostics.RefusalReport;
 import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.pool.reclaim.Arbitration;
 import dev.cistern.pool.reclaim.Refusal;
-import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.LeaseBatch;
+import dev.cistern.spill.catalog.LeaseSpec;
+import dev.cistern.spill.catalog.Replica;
+import dev.cistern.spill.catalog.Tier;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/// One caller's request for some leases, all or none.
+/// One caller's request for several leases, all or none.
 ///
-/// An attempt takes all its entries in one step, having waited with none, so two callers cannot
-/// each hold what the other needs. One that fails gives them all back.
+/// An attempt waits while it holds no entry, and then takes all its entries in one step. So two
+/// callers can never each hold what the other needs. A failed attempt gives every entry back.
 final class LeaseRequest implements TierAccess.Operation {
-  /// An access, with its defaults filled in.
-  ///
-  /// @param isOrdered whether the caller's work follows all earlier work on the queue
-  record Want(
-      Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue, boolean isOrdered) {
-    static Want of(Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue) {
-      return queue != null
-          ? new Want(entry, tier, writes, queue, true)
-          : new Want(entry, tier, writes, tier.queue, !tier.isHostAccessible);
-    }
-
-    Replica copy() {
-      return Objects.requireNonNull(entry.copies[tier.index]);
-    }
-
-    boolean isAbsent() {
-      return entry.copies[tier.index] == null;
-    }
-
-    /// Tells whether it can be granted with nothing to move, free or wait for.
-    boolean isReady() {
-      if (isAbsent() || (writes && entry.places() > 1)) {
-        return false;
-      }
-      for (int index = 0; index < entry.marks.size(); index++) {
-        UseFence mark = entry.marks.get(index);
-        if ((writes || mark.writes) && !(isOrdered && mark.queue.equals(queue))) {
-          return false;
-        }
-      }
-      return true;
-    }
-
-    /// Tells whether it can be granted this instant, without keeping a waiter out.
-    boolean isFree() {
-      return entry.work == Entry.Work.NONE
-          && !entry.isClosed
-          && !conflicts()
-          && isReady()
-          && (!tier.port.isAwaited() || copy().isHeldFromBefore());
-    }
-
-    boolean conflicts() {
-      return entry.hasWriter || (writes && entry.readers > 0);
-    }
-
-    /// Records that the lease is being given out.
-    void grant() {
-      entry.nextUse = Entry.NEVER;
-      entry.isPrefetchWanted = false;
-      entry.isBlank &= !writes;
-    }
-
-    PinnedLease lease(Replica copy) {
-      return new PinnedLease(copy.buffer, copy, writes, queue);
-    }
-  }
-
   private final Catalog catalog;
+  private final EntryLifecycle lifecycle;
   private final Mover mover;
-  private final List<Want> wants;
-  private final List<Entry> entries = new ArrayList<>();
+  private final StepCounters steps;
+  private final LeaseBatch batch;
 
-  private boolean isCounted;
+  /// An injected failure counts the whole request once, however many attempts it takes.
+  private boolean isCountedForInjection;
 
-  /// The entries that this attempt is at work on.
-  private final Set<Entry> unready = new LinkedHashSet<>();
-
-  /// The copies that it has pinned, by the index of their want.
-  private final @Nullable Replica[] pinned;
-
-  LeaseRequest(Catalog catalog, Mover mover, List<Want> wants) {
+  LeaseRequest(
+      Catalog catalog,
+      EntryLifecycle lifecycle,
+      Mover mover,
+      StepCounters steps,
+      List<LeaseSpec> specs) {
     this.catalog = catalog;
+    this.lifecycle = lifecycle;
     this.mover = mover;
-    this.wants = wants;
-    pinned = new Replica[wants.size()];
-    Map<Entry, Want> first = new HashMap<>();
-    for (Want want : wants) {
-      entries.add(want.entry());
-      Want other = first.putIfAbsent(want.entry(), want);
-      if (other != null && (other.writes() || want.writes())) {
-        throw new IllegalStateException(
-            "The " + want.entry() + " is asked for twice, and a write lease shares with no other.");
-      }
-    }
-  }
-
-  /// The fast path: pins and returns the copy of one want that is ready, or returns null.
-  static @Nullable Replica pinIfReady(Catalog catalog, Want want) {
-    Entry entry = want.entry();
-    synchronized (catalog) {
-      if (!want.isFree()) {
-        return null;
-      }
-      Replica copy = want.copy();
-      copy.leases++;
-      catalog.addLease(entry, want.writes());
-      catalog.refresh(entry);
-      catalog.hits++;
-      want.grant();
-      return copy;
-    }
+    this.steps = steps;
+    batch = new LeaseBatch(specs);
   }
 
   /// Takes the leases, or throws.
   void now() {
     catalog.tiers.forEach(this::refuseIfHopeless);
     Tier fastest = fastestTier();
-    fastest.port.run(requestsIn(fastest), this);
+    fastest.access.run(requestsIn(fastest), this);
   }
 
   /// Takes the leases, waiting in the queue of the fastest tier that is wanted.
@@ -142,23 +61,23 @@ final class LeaseRequest implements TierAccess.Operation {
     if (Thread.interrupted()) {
       throw new InterruptedException();
     }
-    if (pinIfAllReady()) {
+    if (catalog.pinIfAvailable(batch)) {
       return;
     }
     catalog.tiers.forEach(this::refuseIfHopeless);
     Tier fastest = fastestTier();
-    fastest.port.run(requestsIn(fastest), this, timeout);
+    fastest.access.run(requestsIn(fastest), this, timeout);
   }
 
-  /// Returns the copy that was pinned for a want.
-  Replica copyFor(int index) {
-    return Objects.requireNonNull(pinned[index]);
+  /// Returns the replica that was pinned for one of the leases.
+  Replica replicaFor(int index) {
+    return batch.replicaFor(index);
   }
 
   List<PinnedLease> leases() {
-    List<PinnedLease> leases = new ArrayList<>(wants.size());
-    for (int index = 0; index < wants.size(); index++) {
-      leases.add(wants.get(index).lease(copyFor(index)));
+    List<PinnedLease> leases = new ArrayList<>(batch.specs.size());
+    for (int index = 0; index < batch.specs.size(); index++) {
+      leases.add(batch.specs.get(index).lease(replicaFor(index)));
     }
     return leases;
   }
@@ -171,89 +90,43 @@ final class LeaseRequest implements TierAccess.Operation {
   @Override
   public @Nullable Refusal attempt(Arbitration request) throws InterruptedException {
     long startNanos = System.nanoTime();
-    List<Want> absent = new ArrayList<>();
-    Refusal barred = take(absent, request);
-    if (barred != null) {
-      return barred;
+    Refusal behindWaiter = catalog.reserve(batch, request.waitsItsTurn());
+    if (behindWaiter != null) {
+      return behindWaiter;
     }
-    boolean granted = false;
+    boolean isGranted = false;
     try {
-      Refusal refusal = load(absent, request);
+      Refusal refusal = loadMisses(request);
       if (refusal != null) {
         return refusal;
       }
-      dropOtherCopiesOfWrites();
-      grant(absent.size());
-      granted = true;
+      dropOtherPlacesOfWrites();
+      catalog.grant(batch);
+      isGranted = true;
     } finally {
-      letGo(granted);
+      endAttempt(isGranted);
     }
-    if (!absent.isEmpty()) {
+    if (!batch.misses().isEmpty()) {
       long bytes = 0;
-      for (Want want : absent) {
-        bytes += want.entry().byteSize;
+      for (LeaseSpec miss : batch.misses()) {
+        bytes += miss.entry().byteSize;
       }
-      catalog.meter.record(Step.LEASE_WAIT, bytes, startNanos);
+      steps.record(Step.LEASE_WAIT, bytes, startNanos);
     }
     return null;
   }
 
   private Tier fastestTier() {
-    return wants.stream()
-        .map(Want::tier)
+    return batch.specs.stream()
+        .map(LeaseSpec::tier)
         .min(Comparator.comparingInt(tier -> tier.index))
         .orElse(catalog.tiers.getFirst());
   }
 
-  private boolean pinIfAllReady() {
-    synchronized (catalog) {
-      catalog.requireOpen();
-      if (!wants.stream().allMatch(Want::isFree)) {
-        return false;
-      }
-      wants.forEach(want -> catalog.addLease(want.entry(), want.writes()));
-      grant(0);
-      return true;
-    }
-  }
-
-  /// Reserves every lease, and adds to `absent` those whose data is not in its tier. Or, for a
-  /// waiter's sake, reserves none.
-  private @Nullable Refusal take(List<Want> absent, Arbitration request)
-      throws InterruptedException {
-    synchronized (catalog) {
-      catalog.turns.await(entries);
-      for (Want want : wants) {
-        if (want.conflicts()) {
-          throw conflict(want.entry());
-        }
-        if (want.isAbsent()) {
-          absent.add(want);
-        } else if (!request.waitsItsTurn() && !want.copy().isHeldFromBefore()) {
-          Refusal barred = want.tier().port.yieldToWaiters(want.entry().byteSize);
-          if (barred != null) {
-            return barred;
-          }
-        }
-      }
-      for (int index = 0; index < wants.size(); index++) {
-        Want want = wants.get(index);
-        catalog.addLease(want.entry(), want.writes());
-        if (want.isReady()) {
-          pin(index);
-        } else if (unready.add(want.entry())) {
-          catalog.begin(want.entry(), Entry.Work.LEASING);
-        }
-      }
-      return null;
-    }
-  }
-
-  /// Nothing is copied until all has room, unless the disk is full.
-  private @Nullable Refusal load(List<Want> absent, Arbitration request)
-      throws InterruptedException {
+  /// Nothing is copied until every entry has its memory, unless the disk is full.
+  private @Nullable Refusal loadMisses(Arbitration request) throws InterruptedException {
     for (Tier tier : catalog.tiers) {
-      List<Entry> missing = entriesIn(tier, absent);
+      List<Entry> missing = entriesIn(tier, batch.misses());
       Refusal refusal = missing.isEmpty() ? null : allocate(missing, tier, request);
       if (refusal != null && mover.mayExchangeAfter(refusal)) {
         refusal = exchange(missing, tier, refusal, request);
@@ -262,10 +135,10 @@ final class LeaseRequest implements TierAccess.Operation {
         return refusal;
       }
     }
-    unready.forEach(catalog::awaitMarks);
+    batch.latched().forEach(mover::awaitFences);
     for (Tier tier : catalog.tiers) {
-      for (Entry entry : entriesIn(tier, absent)) {
-        if (!Objects.requireNonNull(entry.copies[tier.index]).isFilled) {
+      for (Entry entry : entriesIn(tier, batch.misses())) {
+        if (!entry.replicaIn(tier).isFilled()) {
           mover.fill(entry, tier);
         }
       }
@@ -274,18 +147,18 @@ final class LeaseRequest implements TierAccess.Operation {
   }
 
   /// Loads entries one at a time, since each frees the disk space for the next one's victims. Blank
-  /// entries free none, so they come last and may not spend the reserve.
+  /// entries free no disk space, so they come last and may not spend the reserve.
   private @Nullable Refusal exchange(
       List<Entry> missing, Tier tier, Refusal first, Arbitration request)
       throws InterruptedException {
-    List<Entry> blanks = missing.stream().filter(entry -> entry.isBlank).toList();
-    // Entries that got their memory were refused as new data, which no exchange can change.
+    List<Entry> blanks = missing.stream().filter(Entry::isBlank).toList();
+    // If an entry has its memory, Mover.admit refused it as new data. An exchange cannot help then.
     if (blanks.size() == missing.size()
-        || missing.stream().anyMatch(entry -> entry.copies[tier.index] != null)) {
+        || missing.stream().anyMatch(entry -> entry.hasReplicaIn(tier))) {
       return first;
     }
     for (Entry entry : missing) {
-      Refusal refusal = entry.isBlank ? null : mover.exchange(entry, tier, request::nested);
+      Refusal refusal = entry.isBlank() ? null : mover.exchange(entry, tier, request::nested);
       if (refusal != null) {
         return refusal;
       }
@@ -295,9 +168,9 @@ final class LeaseRequest implements TierAccess.Operation {
 
   private @Nullable Refusal allocate(List<Entry> entries, Tier tier, Arbitration request)
       throws InterruptedException {
-    if (!isCounted) {
-      isCounted = true;
-      Refusal injected = tier.port.injected(Entry.requestsOf(entries));
+    if (!isCountedForInjection) {
+      isCountedForInjection = true;
+      Refusal injected = tier.access.injected(Entry.requestsOf(entries));
       if (injected != null) {
         return injected;
       }
@@ -305,87 +178,45 @@ final class LeaseRequest implements TierAccess.Operation {
     return mover.allocate(entries, tier, request::nested);
   }
 
-  private void dropOtherCopiesOfWrites() {
-    for (Want want : wants) {
-      if (want.writes() && unready.contains(want.entry())) {
-        List<Replica> others = want.entry().presentCopies();
-        others.remove(want.copy());
-        catalog.free(others);
-        synchronized (catalog) {
-          catalog.forgetOnDisk(want.entry());
-        }
+  /// A write makes the entry's other replicas and its disk record out of date.
+  private void dropOtherPlacesOfWrites() {
+    for (LeaseSpec spec : batch.specs) {
+      Entry entry = spec.entry();
+      if (spec.writes() && batch.latched().contains(entry)) {
+        List<Replica> others = entry.presentReplicas();
+        others.remove(entry.replicaIn(spec.tier()));
+        lifecycle.free(others);
+        catalog.dropRecord(entry);
       }
     }
   }
 
-  private void grant(int misses) {
-    synchronized (catalog) {
-      for (int index = 0; index < wants.size(); index++) {
-        if (pinned[index] == null) {
-          pin(index);
-        }
-        wants.get(index).grant();
-      }
-      catalog.hits += wants.size() - misses;
-      catalog.misses += misses;
-    }
-  }
-
-  private void letGo(boolean granted) {
-    List<Entry> abandoned = new ArrayList<>();
-    if (!granted) {
-      synchronized (catalog) {
-        for (int index = 0; index < wants.size(); index++) {
-          Want want = wants.get(index);
-          Replica copy = pinned[index];
-          if (copy != null) {
-            copy.leases--;
-            pinned[index] = null;
-          }
-          if (catalog.removeLease(want.entry(), want.writes())) {
-            abandoned.add(want.entry());
-          }
-        }
-      }
-    }
+  private void endAttempt(boolean isGranted) {
+    List<Entry> disposable = isGranted ? List.of() : catalog.cancel(batch);
     try {
-      Cleanup.forEach(unready, catalog::end);
+      Cleanup.forEach(batch.latched(), lifecycle::unlatch);
     } finally {
-      unready.clear();
-      Cleanup.forEach(abandoned, catalog::dispose);
+      Cleanup.forEach(disposable, lifecycle::dispose);
     }
   }
 
-  private void pin(int index) {
-    Replica copy = wants.get(index).copy();
-    copy.leases++;
-    pinned[index] = copy;
-    catalog.refresh(copy.entry);
-  }
-
-  /// What is there already counts too, since it cannot give way to the rest.
+  /// Entries that are in the tier already count too: they cannot be evicted for the others.
   private void refuseIfHopeless(Tier tier) {
-    List<Request> requests = wants.size() < 2 ? List.of() : requestsIn(tier);
-    RefusalReport.throwIfAny(requests.size() < 2 ? null : tier.port.hopeless(requests));
+    List<Request> requests = batch.specs.size() < 2 ? List.of() : requestsIn(tier);
+    RefusalReport.throwIfAny(requests.size() < 2 ? null : tier.access.hopeless(requests));
   }
 
   private List<Request> requestsIn(Tier tier) {
-    return Entry.requestsOf(entriesIn(tier, wants));
+    return Entry.requestsOf(entriesIn(tier, batch.specs));
   }
 
-  private static List<Entry> entriesIn(Tier tier, List<Want> wants) {
+  private static List<Entry> entriesIn(Tier tier, List<LeaseSpec> specs) {
     List<Entry> entries = new ArrayList<>();
-    for (Want want : wants) {
-      if (want.tier().equals(tier)) {
-        entries.add(want.entry());
+    for (LeaseSpec spec : specs) {
+      if (spec.tier().equals(tier)) {
+        entries.add(spec.entry());
       }
     }
     return entries.size() < 2 ? entries : entries.stream().distinct().toList();
-  }
-
-  private static IllegalStateException conflict(Entry entry) {
-    return new IllegalStateException(
-        "The %s is leased for %s, and a write lease shares with no other."
-            .formatted(entry, entry.hasWriter ? "writing" : "reading"));
   }
 }

@@ -1,5 +1,8 @@
 package dev.cistern.spill;
 
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.Tier;
 import jdk.jfr.Category;
 import jdk.jfr.DataAmount;
 import jdk.jfr.Event;

@@ -10,6 +10,12 @@ import dev.cistern.pool.reclaim.Demand;
 import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.pool.reclaim.Refusal;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.Replica;
+import dev.cistern.spill.catalog.Tier;
+import dev.cistern.spill.catalog.UseFence;
+import dev.cistern.spill.disk.DiskRecord;
 import dev.cistern.spill.disk.StagingBuffers;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -18,29 +24,38 @@ import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/// Makes and fills copies of entries that the caller is at work on. Nothing here frees a source, so
+/// Makes and fills replicas of entries that the caller has latched. Nothing here frees a source, so
 /// a failure at any point loses nothing.
 final class Mover {
   private final Catalog catalog;
+  private final EntryLifecycle lifecycle;
+  private final StepCounters steps;
   private final @Nullable DiskTier disk;
   private final StagingBuffers staging;
 
-  Mover(Catalog catalog, @Nullable DiskTier disk, StagingBuffers staging) {
+  Mover(
+      Catalog catalog,
+      EntryLifecycle lifecycle,
+      StepCounters steps,
+      @Nullable DiskTier disk,
+      StagingBuffers staging) {
     this.catalog = catalog;
+    this.lifecycle = lifecycle;
+    this.steps = steps;
     this.disk = disk;
     this.staging = staging;
   }
 
-  /// Gives each entry a copy in `tier` that is not filled yet. After a refusal, ending the work on
-  /// the entries frees any copies that they were given.
+  /// Gives each entry a replica in `tier` that is not filled yet. After a refusal, unlatching the
+  /// entries frees any replicas that they were given.
   @Nullable Refusal allocate(List<Entry> entries, Tier tier, Function<Demand, Arbitration> terms)
       throws InterruptedException {
     Refusal refusal =
-        tier.port.allocate(
+        tier.access.allocate(
             Entry.requestsOf(entries),
             buffers -> {
               for (int index = 0; index < entries.size(); index++) {
-                catalog.addCopy(entries.get(index), tier, buffers.get(index));
+                catalog.addReplica(entries.get(index), tier, buffers.get(index), lifecycle);
               }
             },
             terms);
@@ -66,7 +81,7 @@ final class Mover {
       List<MemoryBuffer> probe = new ArrayList<>();
       try {
         List<Request> missing = List.of(Request.of(catalog.missingReserveBytes()));
-        Refusal refusal = catalog.tiers.getFirst().port.allocate(missing, probe::addAll, terms);
+        Refusal refusal = catalog.tiers.getFirst().access.allocate(missing, probe::addAll, terms);
         return refusal == null ? null : refusal.onBehalfOf(entry.byteSize, full);
       } finally {
         Cleanup.forEach(probe, MemoryBuffer::close);
@@ -79,7 +94,7 @@ final class Mover {
     return disk != null && refusal.obstacle instanceof SpillException;
   }
 
-  /// Gives an entry a filled copy in `tier`, and lets the victims have the disk's reserve. The
+  /// Gives an entry a filled replica in `tier`, and lets the victims have the disk's reserve. The
   /// entry's own record then replaces what they took.
   @Nullable Refusal exchange(Entry entry, Tier tier, Function<Demand, Arbitration> terms)
       throws InterruptedException {
@@ -87,9 +102,9 @@ final class Mover {
     try {
       Refusal refusal = allocate(List.of(entry), tier, terms);
       if (refusal == null) {
-        catalog.awaitMarks(entry);
+        awaitFences(entry);
         fill(entry, tier);
-        catalog.forgetOnDisk(entry);
+        catalog.dropRecord(entry);
       }
       return refusal;
     } finally {
@@ -97,55 +112,73 @@ final class Mover {
     }
   }
 
-  /// Puts an entry's bytes in its new copy, from the fastest place that has them. Device work on
+  /// Puts an entry's bytes in its new replica, from the fastest place that has them. Device work on
   /// the entry must be done.
   void fill(Entry entry, Tier tier) throws InterruptedException {
-    Replica target = Objects.requireNonNull(entry.copies[tier.index]);
+    Replica target = entry.replicaIn(tier);
+    DiskRecord record = entry.record();
     Replica source = entry.fastest();
     long startNanos = System.nanoTime();
     if (source != null) {
       Step step = source.tier.index < tier.index ? Step.COPY_DOWN : Step.COPY_UP;
       MoveEvents.Move move = MoveEvents.start(step == Step.COPY_DOWN);
-      copy(source, target);
+      copy(source.buffer, target.buffer);
       move.finish(catalog, entry, source.tier, tier);
-      catalog.meter.record(step, entry.byteSize, startNanos);
-    } else if (entry.onDisk != null) {
-      Objects.requireNonNull(disk).read(entry.onDisk, target);
+      steps.record(step, entry.byteSize, startNanos);
+    } else if (record != null) {
+      Objects.requireNonNull(disk).read(record, target);
     } else {
       zero(target);
     }
     catalog.markFilled(target);
-    if (entry.onDisk != null && entry.onDisk.overflow.length > 0) {
-      catalog.forgetOnDisk(entry);
+    if (record != null && record.overflow.length > 0) {
+      catalog.dropRecord(entry);
     }
   }
 
   void zero(Replica target) {
     long startNanos = System.nanoTime();
     target.buffer.fill((byte) 0);
-    catalog.meter.record(Step.ZERO, target.entry.byteSize, startNanos);
+    steps.record(Step.ZERO, target.entry.byteSize, startNanos);
   }
 
   /// Makes an entry wait for whatever device work may be using its first buffer.
   void inheritWork(Replica first) {
-    List<UseFence> marks = UseFence.now(TierAccess.queuesOf(first.buffer), true);
-    if (!marks.isEmpty()) {
-      catalog.addMarks(first.entry, marks);
+    List<UseFence> fences = UseFence.now(TierAccess.queuesOf(first.buffer), true);
+    if (!fences.isEmpty()) {
+      catalog.addFences(first.entry, fences);
     }
+  }
+
+  /// Waits for the device work on an entry.
+  void awaitFences(Entry entry) {
+    List<UseFence> fences = catalog.takeFences(entry);
+    if (fences.isEmpty()) {
+      return;
+    }
+    long startNanos = System.nanoTime();
+    try {
+      fences.forEach(UseFence::await);
+    } catch (RuntimeException | Error fault) {
+      catalog.restoreFences(entry, fences);
+      throw fault;
+    }
+    steps.record(Step.QUEUE_WAIT, entry.byteSize, startNanos);
+    Cleanup.forEach(fences, UseFence::close);
   }
 
   /// Sees that a victim can be freed, and returns false if that would take a wait for device work
   /// that `round` does not allow.
   boolean secure(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
     Entry entry = victim.entry;
-    if (round != null && !round.awaitsQueues() && !catalog.pollMarks(entry)) {
+    if (round != null && !round.awaitsQueues() && !pollFences(entry)) {
       return false;
     }
-    catalog.awaitMarks(entry);
+    awaitFences(entry);
     try {
       if (entry.isDirty()) {
         copyDown(victim, round);
-      } else if (entry.onDisk != null && entry.places() == 2) {
+      } else if (entry.record() != null && entry.places() == 2) {
         // While the victim was in memory, its record counted towards the reserve.
         Objects.requireNonNull(disk).requireReserve(entry);
       }
@@ -158,6 +191,17 @@ final class Mover {
     return true;
   }
 
+  /// Tells whether [#awaitFences] would return at once. Like that method, it throws a queue's
+  /// fault.
+  private boolean pollFences(Entry entry) {
+    List<UseFence> fences = catalog.takeFences(entry);
+    try {
+      return fences.stream().allMatch(UseFence::poll);
+    } finally {
+      catalog.restoreFences(entry, fences);
+    }
+  }
+
   /// Puts a victim's bytes in the next tier that works and has or can make room, or else on disk. A
   /// tier that is bound by the limit which `round` has met is passed over.
   private void copyDown(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
@@ -165,7 +209,7 @@ final class Mover {
     Refusal refusal = null;
     RuntimeException lastFault = null;
     for (Tier lower : catalog.tiers.subList(victim.tier.index + 1, catalog.tiers.size())) {
-      if (round == null || !lower.port.isShortFor(round)) {
+      if (round == null || !lower.access.isShortFor(round)) {
         try {
           refusal =
               allocate(List.of(entry), lower, demand -> Arbitration.background(demand, round));
@@ -209,9 +253,5 @@ final class Mover {
         to.copyFrom(bytes);
       }
     }
-  }
-
-  private void copy(Replica source, Replica target) {
-    copy(source.buffer, target.buffer);
   }
 }

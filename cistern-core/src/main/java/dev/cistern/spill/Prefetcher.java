@@ -2,6 +2,9 @@ package dev.cistern.spill;
 
 import dev.cistern.pool.reclaim.Arbitration;
 import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.Tier;
 import dev.cistern.spill.disk.IoThreads;
 import java.util.List;
 import java.util.concurrent.RejectedExecutionException;
@@ -9,71 +12,50 @@ import java.util.concurrent.RejectedExecutionException;
 /// Brings entries to the first tier in the background, in the order they were asked for.
 final class Prefetcher {
   private final Catalog catalog;
+  private final EntryLifecycle lifecycle;
   private final Mover mover;
-  private final IoThreads crew;
+  private final StepCounters steps;
+  private final IoThreads thread;
 
-  Prefetcher(Catalog catalog, Mover mover) {
+  Prefetcher(Catalog catalog, EntryLifecycle lifecycle, Mover mover, StepCounters steps) {
     this.catalog = catalog;
+    this.lifecycle = lifecycle;
     this.mover = mover;
-    crew = new IoThreads("cistern-prefetch " + catalog.name, 1);
+    this.steps = steps;
+    thread = new IoThreads("cistern-prefetch " + catalog.name, 1);
   }
 
   void request(Entry entry) {
-    synchronized (catalog) {
-      catalog.requireOpen(entry);
-      if (entry.isPrefetchWanted) {
-        return;
+    if (catalog.requestPrefetch(entry)) {
+      try {
+        thread.execute(() -> fetch(entry));
+      } catch (RejectedExecutionException _) {
+        // The store has just been closed.
       }
-      if (entry.copies[0] != null && entry.work == Entry.Work.NONE) {
-        catalog.touch(entry);
-        catalog.refresh(entry);
-        return;
-      }
-      entry.isPrefetchWanted = true;
-    }
-    try {
-      crew.execute(() -> fetch(entry));
-    } catch (RejectedExecutionException _) {
-      // The store has just been closed.
     }
   }
 
+  /// Drops the prefetches that have not begun.
   void stop() {
-    crew.shutDown();
+    thread.shutDown();
   }
 
   /// Waits for the thread to end. Call this once the catalog is closed and no move is under way.
   void join() {
-    crew.shutDownAndJoin();
+    thread.shutDownAndJoin();
   }
 
   private void fetch(Entry entry) {
     try {
-      if (begin(entry)) {
+      if (catalog.latchForPrefetch(entry)) {
         try {
           load(entry);
         } finally {
-          catalog.end(entry);
+          lifecycle.unlatch(entry);
         }
       }
     } catch (RuntimeException | InterruptedException _) {
-      // The lease that this was for will meet the same fault, and has a caller to throw it to.
-    }
-  }
-
-  private boolean begin(Entry entry) throws InterruptedException {
-    synchronized (catalog) {
-      if (entry.isPrefetchWanted) {
-        catalog.turns.await(List.of(entry));
-      }
-      boolean isWanted = entry.isPrefetchWanted;
-      entry.isPrefetchWanted = false;
-      if (!isWanted || entry.hasWriter || entry.copies[0] != null) {
-        return false;
-      }
-      catalog.touch(entry);
-      catalog.begin(entry, Entry.Work.MOVING);
-      return true;
+      // The entry's next lease will meet the same fault, and has a caller to throw it to.
     }
   }
 
@@ -82,9 +64,9 @@ final class Prefetcher {
     Tier first = catalog.tiers.getFirst();
     if (mover.allocate(List.of(entry), first, demand -> Arbitration.background(demand, null))
         == null) {
-      catalog.awaitMarks(entry);
+      mover.awaitFences(entry);
       mover.fill(entry, first);
-      catalog.meter.record(Step.PREFETCH, entry.byteSize, startNanos);
+      steps.record(Step.PREFETCH, entry.byteSize, startNanos);
     }
   }
 }

@@ -1,6 +1,7 @@
 package dev.cistern.spill;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.spill.catalog.Totals;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -44,16 +45,15 @@ public final class SpillStats {
   private final long misses;
   private final Map<Step, StepCounters.Total> totals;
 
-  /// The caller holds the catalog's lock.
-  SpillStats(Catalog catalog) {
-    spillables = catalog.entries.size();
-    liveBytes = catalog.diskSpace.liveBytes();
-    residentBytes = catalog.tiers.stream().map(tier -> tier.residentBytes).toList();
-    leasedBytes = catalog.tiers.stream().map(tier -> tier.pinnedBytes).toList();
-    diskBytes = catalog.diskSpace.usedBytes();
-    hits = catalog.hits;
-    misses = catalog.misses;
-    totals = catalog.meter.totals();
+  SpillStats(Totals catalog, StepCounters steps) {
+    spillables = catalog.entries();
+    liveBytes = catalog.liveBytes();
+    residentBytes = catalog.residentBytes();
+    leasedBytes = catalog.pinnedBytes();
+    diskBytes = catalog.diskBytes();
+    hits = catalog.hits();
+    misses = catalog.misses();
+    totals = steps.totals();
   }
 
   /// Returns the number of spillables that are open, or closed but still leased.

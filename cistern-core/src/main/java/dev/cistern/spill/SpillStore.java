@@ -8,9 +8,13 @@ import dev.cistern.internal.Bytes;
 import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.pool.reclaim.Arbitrator;
 import dev.cistern.spi.DeviceQueue;
-import dev.cistern.spill.LeaseRequest.Want;
+import dev.cistern.spill.SpillStats.Step;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Entry;
+import dev.cistern.spill.catalog.LeaseSpec;
+import dev.cistern.spill.catalog.Replica;
+import dev.cistern.spill.catalog.Tier;
 import dev.cistern.spill.disk.ChunkCipher;
-import dev.cistern.spill.disk.FileSpace;
 import dev.cistern.spill.disk.SpillFile;
 import dev.cistern.spill.disk.StagingBuffers;
 import java.io.IOException;
@@ -44,9 +48,11 @@ import org.jspecify.annotations.Nullable;
 /// deadline and is interrupted while data moves throws `CancellationException`, and loses nothing.
 public final class SpillStore implements AutoCloseable {
   final Catalog catalog;
+  final EntryLifecycle lifecycle;
   final Tier first;
   final Prefetcher prefetcher;
 
+  private final StepCounters steps = new StepCounters();
   private final StagingBuffers staging = new StagingBuffers();
   private final @Nullable DiskTier disk;
   private final Mover mover;
@@ -54,14 +60,21 @@ public final class SpillStore implements AutoCloseable {
   private final CloseOnce closing = new CloseOnce();
 
   private SpillStore(Builder builder) {
-    catalog = new Catalog(builder.name, builder.tiers, new FileSpace(builder.diskLimitBytes));
+    catalog = new Catalog(builder.name, builder.tiers, builder.diskLimitBytes);
+    lifecycle = new EntryLifecycle(catalog, steps);
     first = catalog.tiers.getFirst();
     Path folder = builder.folder;
-    disk = folder == null ? null : new DiskTier(catalog, folder, builder.openFile(folder), staging);
-    mover = new Mover(catalog, disk, staging);
-    prefetcher = new Prefetcher(catalog, mover);
-    evictors = catalog.tiers.stream().map(t -> new TierEvictor(t, builder.policy, mover)).toList();
-    evictors.forEach(evictor -> evictor.tier.port.register(evictor));
+    disk =
+        folder == null
+            ? null
+            : new DiskTier(catalog, steps, folder, builder.openFile(folder), staging);
+    mover = new Mover(catalog, lifecycle, steps, disk, staging);
+    prefetcher = new Prefetcher(catalog, lifecycle, mover, steps);
+    evictors =
+        catalog.tiers.stream()
+            .map(tier -> new TierEvictor(tier, builder.policy, catalog, lifecycle, mover, steps))
+            .toList();
+    evictors.forEach(evictor -> evictor.tier.access.register(evictor));
   }
 
   /// Starts to describe a store.
@@ -81,13 +94,13 @@ public final class SpillStore implements AutoCloseable {
   ///
   /// @throws dev.cistern.MemoryExhaustedException if no room can be made
   public Spillable allocate(Request request) {
-    return new Spillable(this, new EntryFactory(catalog, mover, request).allocate());
+    return new Spillable(this, factoryFor(request).allocate());
   }
 
   /// Returns new data in the first tier, waiting for room as an [Allocator]'s request with a
   /// deadline does.
   public Spillable allocate(Request request, Duration timeout) throws InterruptedException {
-    return new Spillable(this, new EntryFactory(catalog, mover, request).allocate(timeout));
+    return new Spillable(this, factoryFor(request).allocate(timeout));
   }
 
   /// Takes over a buffer, which is closed when this returns and unchanged if this throws.
@@ -103,16 +116,16 @@ public final class SpillStore implements AutoCloseable {
     TierAccess.requireSoleOwner(buffer);
     String owner = Objects.requireNonNullElse(TierAccess.ownerOf(buffer), catalog.name);
     Request request = Request.of(buffer.byteSize()).ownedBy(owner);
-    return new Spillable(this, new EntryFactory(catalog, mover, request).adopt(buffer));
+    return new Spillable(this, factoryFor(request).adopt(buffer));
   }
 
   /// Takes a lease for each access, or none. It throws as a [Spillable]'s own methods do.
   ///
   /// @throws IllegalArgumentException if a spillable or a tier is not of this store
   public Leases leaseAll(List<Access> accesses) {
-    LeaseRequest acquisition = acquisitionOf(accesses);
-    acquisition.now();
-    return new Leases(acquisition.leases());
+    LeaseRequest request = requestFor(accesses);
+    request.now();
+    return new Leases(request.leases());
   }
 
   /// Takes a lease for each access, or none, waiting for room as [Allocator#allocateAll] does. It
@@ -121,9 +134,9 @@ public final class SpillStore implements AutoCloseable {
   ///
   /// @throws IllegalArgumentException if a spillable or a tier is not of this store
   public Leases leaseAll(List<Access> accesses, Duration timeout) throws InterruptedException {
-    LeaseRequest acquisition = acquisitionOf(accesses);
-    acquisition.within(timeout);
-    return new Leases(acquisition.leases());
+    LeaseRequest request = requestFor(accesses);
+    request.within(timeout);
+    return new Leases(request.leases());
   }
 
   /// Evicts from the first tier. See [#spill(Allocator, long)].
@@ -151,32 +164,34 @@ public final class SpillStore implements AutoCloseable {
   /// was never written. Nothing is written or lost. Returns the bytes freed.
   public long dropClean() {
     catalog.requireOpen();
-    return Sweeps.dropClean(catalog);
+    long freedBytes = 0;
+    for (Entry entry : catalog.entries()) {
+      freedBytes += dropClean(entry);
+    }
+    return freedBytes;
   }
 
   /// Closes every spillable, and keeps the store open. Open leases stay valid.
   public void clear() {
     catalog.requireOpen();
-    catalog.closeEntries();
+    lifecycle.closeAll();
   }
 
   /// Returns the size of the data that starts at an address now, if any of this store's does. It
   /// looks at every spillable.
   public OptionalLong sizeAt(long address) {
-    return Sweeps.sizeAt(catalog, address);
+    return catalog.sizeAt(address);
   }
 
   /// Returns the current figures.
   public SpillStats stats() {
-    synchronized (catalog) {
-      return new SpillStats(catalog);
-    }
+    return new SpillStats(catalog.totals(), steps);
   }
 
   /// Returns what is where, whose it is, and what each step has cost, for a person to read. Its
   /// form may change. It looks at every spillable.
   public String dump() {
-    return Dump.of(catalog, disk);
+    return Dump.of(catalog, steps, disk);
   }
 
   /// Closes every spillable, waits for the moves that are under way to stop, and deletes the spill
@@ -195,15 +210,17 @@ public final class SpillStore implements AutoCloseable {
   }
 
   Lease lease(Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue) {
-    Want want = Want.of(entry, tier, writes, queue);
-    Replica copy = LeaseRequest.pinIfReady(catalog, want);
-    return want.lease(copy != null ? copy : pinSlowly(Want.of(entry, tier, writes, queue)));
+    LeaseSpec spec = LeaseSpec.of(entry, tier, writes, queue);
+    Replica replica = catalog.pinIfAvailable(spec);
+    // The slow path gets a spec of its own, so that the JIT need not allocate the first one.
+    return spec.lease(
+        replica != null ? replica : pinSlowly(LeaseSpec.of(entry, tier, writes, queue)));
   }
 
   MemoryBuffer detach(Entry entry) {
-    Replica copy = pinSlowly(new Want(entry, first, true, null, false));
-    catalog.surrender(copy);
-    return copy.buffer;
+    Replica replica = pinSlowly(new LeaseSpec(entry, first, true, null, false));
+    lifecycle.detach(replica);
+    return replica.buffer;
   }
 
   Tier tierOf(Allocator allocator) {
@@ -224,33 +241,52 @@ public final class SpillStore implements AutoCloseable {
     }
     prefetcher.stop();
     try {
-      catalog.closeEntries();
+      lifecycle.closeAll();
     } finally {
-      catalog.awaitRest();
+      catalog.awaitNoLatches();
       prefetcher.join();
       try (staging;
           disk) {
-        evictors.forEach(evictor -> evictor.tier.port.withdraw(evictor));
+        evictors.forEach(evictor -> evictor.tier.access.withdraw(evictor));
       }
     }
   }
 
-  private Replica pinSlowly(Want want) {
-    LeaseRequest acquisition = new LeaseRequest(catalog, mover, List.of(want));
-    acquisition.now();
-    return acquisition.copyFor(0);
+  private EntryFactory factoryFor(Request request) {
+    return new EntryFactory(catalog, lifecycle, mover, steps, request);
   }
 
-  private LeaseRequest acquisitionOf(List<Access> accesses) {
-    List<Want> wants = new ArrayList<>(accesses.size());
+  private long dropClean(Entry entry) {
+    long startNanos = System.nanoTime();
+    List<Replica> clean = catalog.latchIfAnyClean(entry);
+    if (!clean.isEmpty()) {
+      try {
+        mover.awaitFences(entry);
+        lifecycle.free(clean);
+      } finally {
+        lifecycle.unlatch(entry);
+      }
+      clean.forEach(_ -> steps.record(Step.EVICT, entry.byteSize, startNanos));
+    }
+    return clean.size() * entry.byteSize;
+  }
+
+  private Replica pinSlowly(LeaseSpec spec) {
+    LeaseRequest request = new LeaseRequest(catalog, lifecycle, mover, steps, List.of(spec));
+    request.now();
+    return request.replicaFor(0);
+  }
+
+  private LeaseRequest requestFor(List<Access> accesses) {
+    List<LeaseSpec> specs = new ArrayList<>(accesses.size());
     for (Access access : accesses) {
       if (!access.spillable.store.equals(this)) {
         throw new IllegalArgumentException("The " + access.spillable + " is of another store.");
       }
       Tier tier = access.tier == null ? first : tierOf(access.tier);
-      wants.add(Want.of(access.spillable.entry, tier, access.writes, access.queue));
+      specs.add(LeaseSpec.of(access.spillable.entry, tier, access.writes, access.queue));
     }
-    return new LeaseRequest(catalog, mover, wants);
+    return new LeaseRequest(catalog, lifecycle, mover, steps, specs);
   }
 
   /// Describes a store. Not thread-safe. It can build any number of stores.
@@ -277,8 +313,8 @@ public final class SpillStore implements AutoCloseable {
     /// @throws IllegalArgumentException if it is a tier already
     /// @throws IllegalStateException if it is closed
     public Builder tier(Allocator allocator) {
-      TierAccess port = Tier.portOf(Objects.requireNonNull(allocator));
-      if (tiers.stream().map(Tier::portOf).anyMatch(port::isSameAs)) {
+      TierAccess access = Tier.accessTo(Objects.requireNonNull(allocator));
+      if (tiers.stream().map(Tier::accessTo).anyMatch(access::isSameAs)) {
         throw new IllegalArgumentException("The " + allocator + " is a tier already.");
       }
       tiers.add(allocator);

@@ -4,6 +4,7 @@ import dev.cistern.Allocator;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.spi.DeviceQueue;
+import dev.cistern.spill.catalog.Entry;
 import java.util.Objects;
 import java.util.Optional;
 
@@ -35,9 +36,7 @@ public final class Spillable implements AutoCloseable {
 
   /// Tells whether neither this nor its store has been closed, and the store not cleared.
   public boolean isOpen() {
-    synchronized (store.catalog) {
-      return !entry.isClosed;
-    }
+    return store.catalog.isOpen(entry);
   }
 
   /// Leases the data for reading. The lease's segment and buffer are read-only.
@@ -98,21 +97,14 @@ public final class Spillable implements AutoCloseable {
   ///
   /// @throws IllegalStateException if this is closed
   public void hintNextUse(long time) {
-    synchronized (store.catalog) {
-      store.catalog.requireOpen(entry);
-      entry.nextUse = time;
-      store.catalog.refresh(entry);
-    }
+    store.catalog.hintNextUse(entry, time);
   }
 
   /// Returns the fastest tier that has the data now, or nothing if it is only on disk.
   ///
   /// @throws IllegalStateException if this is closed
   public Optional<Allocator> tier() {
-    synchronized (store.catalog) {
-      store.catalog.requireOpen(entry);
-      return Optional.ofNullable(entry.fastest()).map(copy -> copy.tier.allocator);
-    }
+    return Optional.ofNullable(store.catalog.fastestTierOf(entry)).map(tier -> tier.allocator);
   }
 
   /// Closes this, and returns its data as an ordinary buffer of the first tier, which the caller
@@ -150,8 +142,8 @@ public final class Spillable implements AutoCloseable {
     closing.run(
         entry,
         () -> {
-          entry.isEager = isEager;
-          store.catalog.close(entry);
+          entry.setEager(isEager);
+          store.lifecycle.close(entry);
         });
   }
 }

@@ -2,31 +2,43 @@ package dev.cistern.spill;
 
 import dev.cistern.pool.reclaim.EvictionRound;
 import dev.cistern.pool.reclaim.Evictor;
+import dev.cistern.spill.catalog.Catalog;
+import dev.cistern.spill.catalog.Tier;
+import dev.cistern.spill.catalog.VictimSelector;
+import org.jspecify.annotations.Nullable;
 
 /// Evicts from one tier, when its pool asks or when the user does.
 final class TierEvictor implements Evictor {
   final Tier tier;
   private final Catalog catalog;
   private final EvictionPolicy policy;
+  private final EntryLifecycle lifecycle;
   private final Mover mover;
+  private final StepCounters steps;
 
-  TierEvictor(Tier tier, EvictionPolicy policy, Mover mover) {
+  TierEvictor(
+      Tier tier,
+      EvictionPolicy policy,
+      Catalog catalog,
+      EntryLifecycle lifecycle,
+      Mover mover,
+      StepCounters steps) {
     this.tier = tier;
     this.policy = policy;
+    this.catalog = catalog;
+    this.lifecycle = lifecycle;
     this.mover = mover;
-    catalog = tier.catalog;
+    this.steps = steps;
   }
 
   @Override
   public long evictableBytes() {
-    synchronized (catalog) {
-      return tier.evictableBytes();
-    }
+    return catalog.evictableBytes(tier);
   }
 
   @Override
   public Outcome evictFor(EvictionRound round) throws InterruptedException {
-    try (Eviction eviction = new Eviction(tier, policy, mover, round)) {
+    try (Eviction eviction = newEviction(round)) {
       long wantedBytes = round.wantedBytes();
       long holeBytes = round.wantedHoleBytes();
       boolean isEnough =
@@ -45,26 +57,15 @@ final class TierEvictor implements Evictor {
       if (eviction.metBusyVictim()) {
         return Outcome.NOTHING;
       }
-      synchronized (catalog) {
-        boolean hasNewVictim = eviction.obstacle() == null && tier.hasVictim();
-        return tier.inTransit > 0 || hasNewVictim ? Outcome.IN_TRANSIT : Outcome.NOTHING;
-      }
+      // A victim that has appeared since the search is worth another round, unless a move failed.
+      boolean mayRetry = catalog.hasInTransit(tier, eviction.obstacle() == null);
+      return mayRetry ? Outcome.IN_TRANSIT : Outcome.NOTHING;
     }
   }
 
   @Override
   public boolean awaitTransit(long maxNanos) throws InterruptedException {
-    long startNanos = System.nanoTime();
-    synchronized (catalog) {
-      while (tier.inTransit > 0 && !tier.hasVictim()) {
-        long leftNanos = maxNanos - (System.nanoTime() - startNanos);
-        if (leftNanos <= 0) {
-          return false;
-        }
-        catalog.sleep(leftNanos);
-      }
-      return true;
-    }
+    return catalog.awaitTransit(tier, maxNanos);
   }
 
   /// Evicts until `wantedBytes` are freed, and returns how many were. It stops at what was there
@@ -72,16 +73,22 @@ final class TierEvictor implements Evictor {
   long spill(long wantedBytes) throws InterruptedException {
     long mostBytes = Math.min(wantedBytes, evictableBytes());
     long freedBytes = 0;
-    try (Eviction eviction = new Eviction(tier, policy, mover, null)) {
+    try (Eviction eviction = newEviction(null)) {
       while (freedBytes < mostBytes && eviction.secureNext(wantedBytes - freedBytes, 0)) {
         freedBytes += eviction.securedBytes();
         eviction.free();
-        eviction.letGo();
+        eviction.unlatchAll();
       }
       if (freedBytes == 0 && eviction.obstacle() != null) {
         throw eviction.obstacle();
       }
     }
     return freedBytes;
+  }
+
+  private Eviction newEviction(@Nullable EvictionRound round) {
+    VictimSelector victims =
+        new VictimSelector(catalog, tier, snapshot -> policy.rank(new Usage(snapshot)));
+    return new Eviction(victims, policy, lifecycle, mover, steps, round);
   }
 }

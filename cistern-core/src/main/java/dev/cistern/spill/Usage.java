@@ -1,5 +1,7 @@
 package dev.cistern.spill;
 
+import dev.cistern.spill.catalog.RankRequest;
+
 /// What an [EvictionPolicy] may know of one piece of data. Immutable.
 public final class Usage {
   private final long byteSize;
@@ -9,13 +11,13 @@ public final class Usage {
   private final long nextUse;
   private final boolean dirty;
 
-  Usage(Entry entry) {
-    byteSize = entry.byteSize;
-    owner = entry.owner();
-    lastUse = entry.lastUse;
-    useCount = entry.useCount;
-    nextUse = entry.nextUse;
-    dirty = entry.isDirty();
+  Usage(RankRequest snapshot) {
+    byteSize = snapshot.replica().entry.byteSize;
+    owner = snapshot.replica().entry.owner();
+    lastUse = snapshot.lastUse();
+    useCount = snapshot.useCount();
+    nextUse = snapshot.nextUse();
+    dirty = snapshot.isDirty();
   }
 
   /// Returns the size.

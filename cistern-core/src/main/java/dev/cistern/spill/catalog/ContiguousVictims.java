@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.catalog;
 
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.engine.TierAccess;
@@ -14,10 +14,10 @@ import java.util.TreeMap;
 
 /// Finds victims that together leave one hole of a given size, in a pool whose memory cannot move.
 ///
-/// It is offered copies, and joins those that are neighbours, until a run of them is long enough.
+/// It is offered replicas, and joins those that are neighbours, until a run of them is long enough.
 /// Only that run is evicted; the others that it was offered stay.
 final class ContiguousVictims {
-  private record Piece(Replica copy, Hole hole) {}
+  private record Piece(Replica replica, Hole hole) {}
 
   private record Run(long start, long end, List<Piece> pieces) {}
 
@@ -40,23 +40,23 @@ final class ContiguousVictims {
     return offered;
   }
 
-  /// Tells whether a run was found, or the place of a copy has proved to be no matter.
+  /// Tells whether a run was found, or the place of a replica has proved to be no matter.
   boolean isOver() {
     return isOver;
   }
 
   /// Returns [#isOver()].
-  boolean offer(Replica copy) {
-    if (!offered.add(copy)) {
+  boolean offer(Replica replica) {
+    if (!offered.add(replica)) {
       return false;
     }
-    Hole hole = TierAccess.holeOf(copy.buffer);
+    Hole hole = TierAccess.holeOf(replica.buffer);
     if (hole == null) {
       isOver = true;
       return true;
     }
     NavigableMap<Long, Run> runs = byBlock.computeIfAbsent(hole.block(), _ -> new TreeMap<>());
-    Run run = new Run(hole.start(), hole.end(), new ArrayList<>(List.of(new Piece(copy, hole))));
+    Run run = new Run(hole.start(), hole.end(), new ArrayList<>(List.of(new Piece(replica, hole))));
     for (Map.Entry<Long, Run> near = runs.floorEntry(run.end());
         near != null && near.getValue().end() >= run.start();
         near = runs.floorEntry(run.end())) {
@@ -86,7 +86,7 @@ final class ContiguousVictims {
     long bestBytes = Long.MAX_VALUE;
     long bytes = 0;
     for (int first = 0, last = 0; last < pieces.size(); last++) {
-      bytes += pieces.get(last).copy().entry.byteSize;
+      bytes += pieces.get(last).replica().entry.byteSize;
       Hole hole = pieces.get(last).hole();
       for (;
           first <= last && hole.fits(holeBytes, pieces.get(first).hole().start(), hole.end());
@@ -95,9 +95,9 @@ final class ContiguousVictims {
           best = pieces.subList(first, last + 1);
           bestBytes = bytes;
         }
-        bytes -= pieces.get(first).copy().entry.byteSize;
+        bytes -= pieces.get(first).replica().entry.byteSize;
       }
     }
-    return best.stream().map(Piece::copy).toList();
+    return best.stream().map(Piece::replica).toList();
   }
 }

@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.catalog;
 
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.engine.TierAccess;
@@ -9,10 +9,11 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/// Chooses the victims of one eviction in one tier, and makes the caller the one at work on them.
-final class VictimSelector {
+/// Chooses the victims of one eviction in one tier, and latches their entries.
+public final class VictimSelector {
   /// After so many failed writes, only what needs none is tried.
   private static final int MAX_FAILED_WRITES = 8;
 
@@ -27,7 +28,7 @@ final class VictimSelector {
 
   private final Tier tier;
   private final Catalog catalog;
-  private final EvictionPolicy policy;
+  private final ToLongFunction<RankRequest> ranker;
   private final Set<Replica> failed = new HashSet<>();
 
   /// Where one victim found no room, none as large will.
@@ -36,55 +37,51 @@ final class VictimSelector {
   private int failedWrites;
   private int skipped;
 
-  VictimSelector(Tier tier, EvictionPolicy policy) {
+  /// @param ranker the policy, which is called without the catalog's lock
+  public VictimSelector(Catalog catalog, Tier tier, ToLongFunction<RankRequest> ranker) {
+    this.catalog = catalog;
     this.tier = tier;
-    this.policy = policy;
-    catalog = tier.catalog;
+    this.ranker = ranker;
   }
 
-  /// Returns one victim, if there is any. Unless `unitBytes` is 0, the rest of its
-  /// [TierAccess#unitOf] comes with it.
-  List<Replica> next(long wantedBytes, long unitBytes) {
-    long startingRank = policy.startingRank(wantedBytes);
+  /// Returns one victim, if there is any. Unless `unitBytes` is 0, the other replicas in the
+  /// victim's [TierAccess#unitOf] come with it.
+  public List<Replica> next(long startingRank, long unitBytes) {
     return take(
         () -> unitBytes == 0 ? chooseOne(startingRank) : chooseUnit(startingRank, unitBytes));
   }
 
-  /// Returns victims that leave a hole of `holeBytes`, if any are found.
-  List<Replica> nextRun(long wantedBytes, long holeBytes) {
-    long startingRank = policy.startingRank(wantedBytes);
+  /// Returns victims that together leave a hole of `holeBytes`, if any are found.
+  public List<Replica> nextRun(long startingRank, long holeBytes) {
     return take(() -> chooseRun(startingRank, holeBytes));
   }
 
-  /// Keeps a victim that could not be moved, and those like it, from being chosen again.
-  void pass(Replica victim, @Nullable RuntimeException fault) {
+  /// Keeps a victim that could not be moved from being chosen again.
+  public void exclude(Replica victim) {
     failed.add(victim);
-    if (fault instanceof SpillException failure) {
-      failedWrites += failure.reason() == SpillException.Reason.NO_ROOM ? 0 : 1;
-      unwritableBytes =
-          failedWrites < MAX_FAILED_WRITES ? Math.min(unwritableBytes, victim.entry.byteSize) : 0;
-    }
   }
 
+  /// Does the same for every replica that is as large as `victim` and would also need a write.
+  ///
+  /// @param isIoFailure false if the victim's write only found no room
+  public void excludeUnwritable(Replica victim, boolean isIoFailure) {
+    exclude(victim);
+    failedWrites += isIoFailure ? 1 : 0;
+    unwritableBytes =
+        failedWrites < MAX_FAILED_WRITES ? Math.min(unwritableBytes, victim.entry.byteSize) : 0;
+  }
+
+  /// Ranks the stale replicas, and then has the catalog run `choice` under its lock.
   private List<Replica> take(Supplier<List<Replica>> choice) {
     while (failed.size() < MAX_FAILURES) {
-      List<EvictionOrder.Question> questions;
-      synchronized (catalog) {
-        questions = tier.ranking.questions();
-      }
-      long[] ranks = new long[questions.size()];
+      List<RankRequest> requests = catalog.rankRequests(tier);
+      long[] ranks = new long[requests.size()];
       for (int index = 0; index < ranks.length; index++) {
-        ranks[index] = policy.rank(questions.get(index).usage());
+        ranks[index] = ranker.applyAsLong(requests.get(index));
       }
-      synchronized (catalog) {
-        for (int index = 0; index < ranks.length; index++) {
-          tier.ranking.answer(questions.get(index), ranks[index]);
-        }
-        List<Replica> victims = choice.get();
-        if (!victims.isEmpty() || !tier.ranking.isIncomplete()) {
-          victims.forEach(victim -> catalog.begin(victim.entry, Entry.Work.MOVING));
-          return victims;
-        }
+      List<Replica> victims = catalog.latchVictims(tier, requests, ranks, choice);
+      if (victims != null) {
+        return victims;
       }
     }
     return List.of();
@@ -99,7 +96,7 @@ final class VictimSelector {
   /// neighbours, however the policy ranks them, complete the hole.
   private List<Replica> chooseRun(long startingRank, long holeBytes) {
     ContiguousVictims runs = new ContiguousVictims(holeBytes);
-    search(startingRank, copy -> runs.offer(copy) || runs.offered().size() == MAX_SEEDS);
+    search(startingRank, replica -> runs.offer(replica) || runs.offered().size() == MAX_SEEDS);
     if (runs.isOver() || runs.offered().size() < MAX_SEEDS) {
       return runs.found();
     }
@@ -107,7 +104,7 @@ final class VictimSelector {
       long position = TierAccess.positionOf(seed.buffer);
       long start = Math.min(position, position + seed.entry.byteSize - holeBytes);
       for (Replica near :
-          tier.neighbours.within(TierAccess.blockOf(seed.buffer), start, position + holeBytes)) {
+          tier.addressIndex.within(TierAccess.blockOf(seed.buffer), start, position + holeBytes)) {
         if (near.isEvictable() && isMovable(near) && runs.offer(near)) {
           return runs.found();
         }
@@ -121,9 +118,9 @@ final class VictimSelector {
     Replica last =
         search(
             startingRank,
-            copy ->
-                seeds.add(copy)
-                    && (seeds.size() == MAX_SEEDS || !unitOf(copy, holeBytes).isEmpty()));
+            replica ->
+                seeds.add(replica)
+                    && (seeds.size() == MAX_SEEDS || !unitOf(replica, holeBytes).isEmpty()));
     List<Replica> unit = last == null ? List.of() : unitOf(last, holeBytes);
     return unit.isEmpty() && !seeds.isEmpty() ? List.of(seeds.getFirst()) : unit;
   }
@@ -134,31 +131,32 @@ final class VictimSelector {
     if (unit == null) {
       return List.of(seed);
     }
-    Collection<Replica> all = tier.neighbours.within(unit.block(), unit.start(), unit.end());
+    Collection<Replica> all = tier.addressIndex.within(unit.block(), unit.start(), unit.end());
     long unitBytes = unit.end() - unit.start();
     return all.stream()
-            .allMatch(c -> c.isEvictable() && isMovable(c) && c.entry.byteSize <= unitBytes)
+            .allMatch(r -> r.isEvictable() && isMovable(r) && r.entry.byteSize <= unitBytes)
         ? List.copyOf(all)
         : List.of();
   }
 
-  /// Offers the copies that can be moved to `taker`, and returns the first that it takes.
-  private @Nullable Replica search(long startingRank, Predicate<Replica> taker) {
-    Predicate<Replica> isTaken = copy -> isMovable(copy) && taker.test(copy);
+  /// Offers the replicas that can be moved to `accepts`, and returns the first that it takes.
+  private @Nullable Replica search(long startingRank, Predicate<Replica> accepts) {
+    Predicate<Replica> isAccepted = replica -> isMovable(replica) && accepts.test(replica);
     for (Replica spare : tier.spares) {
-      if (isTaken.test(spare)) {
+      if (isAccepted.test(spare)) {
         return spare;
       }
     }
     skipped = 0;
     Replica found =
-        tier.ranking.search(
-            startingRank, copy -> isMovable(copy) ? taker.test(copy) : ++skipped > MAX_SKIPPED);
-    return skipped > MAX_SKIPPED ? tier.ranking.searchClean(isTaken) : found;
+        tier.evictionOrder.search(
+            startingRank,
+            replica -> isMovable(replica) ? accepts.test(replica) : ++skipped > MAX_SKIPPED);
+    return skipped > MAX_SKIPPED ? tier.evictionOrder.searchClean(isAccepted) : found;
   }
 
-  private boolean isMovable(Replica copy) {
-    return !failed.contains(copy)
-        && (copy.entry.byteSize < unwritableBytes || !copy.entry.isDirty());
+  private boolean isMovable(Replica replica) {
+    return !failed.contains(replica)
+        && (replica.entry.byteSize < unwritableBytes || !replica.entry.isDirty());
   }
 }

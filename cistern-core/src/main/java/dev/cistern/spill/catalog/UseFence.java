@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.catalog;
 
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Fence;
@@ -7,11 +7,11 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /// The end of some device work on an entry. One thread at a time uses a mark.
-final class UseFence {
+public final class UseFence {
   /// Two readers may add their marks in another order than they recorded them in.
   private static final AtomicLong STEPS = new AtomicLong();
 
-  final DeviceQueue queue;
+  public final DeviceQueue queue;
   private final long stepBefore = STEPS.incrementAndGet();
   private final long stepAfter;
 
@@ -33,7 +33,7 @@ final class UseFence {
   }
 
   /// Marks the work that is on some queues now.
-  static List<UseFence> now(List<DeviceQueue> queues, boolean writes) {
+  public static List<UseFence> now(List<DeviceQueue> queues, boolean writes) {
     return queues.stream().map(queue -> new UseFence(queue, writes)).toList();
   }
 
@@ -44,12 +44,12 @@ final class UseFence {
     return isLater;
   }
 
-  void await() {
+  public void await() {
     fence().await();
   }
 
   /// As [#isReached()], but throws the queue's fault.
-  boolean poll() {
+  public boolean poll() {
     return fence().isReached();
   }
 
@@ -62,7 +62,7 @@ final class UseFence {
     }
   }
 
-  void close() {
+  public void close() {
     Fence last = fence;
     fence = null;
     if (last != null) {

@@ -1,4 +1,4 @@
-package dev.cistern.spill;
+package dev.cistern.spill.catalog;
 
 import dev.cistern.internal.Bytes;
 import dev.cistern.spill.disk.DiskRecord;
@@ -21,9 +21,9 @@ import org.jspecify.annotations.Nullable;
 /// - free parts of the file that have been written before, so that a full file system cannot refuse
 ///   them;
 /// - *spare* records: those of entries that are in memory too, which can be given up.
-final class DiskSpace {
+public final class DiskSpace {
   /// Which room a write may take.
-  enum Room {
+  public enum Room {
     ANY,
     /// For a second try, after the file system refused to grow the file.
     ALREADY_WRITTEN
@@ -79,9 +79,9 @@ final class DiskSpace {
   }
 
   void setSpare(Entry entry, boolean isSpare) {
-    if (isSpare != entry.isDiskSpare) {
+    if (isSpare != entry.isRecordSpare) {
       boolean _ = isSpare ? spares.add(entry) : spares.remove(entry);
-      entry.isDiskSpare = isSpare;
+      entry.isRecordSpare = isSpare;
       spareBytes += isSpare ? entry.byteSize : -entry.byteSize;
     }
   }

@@ -1,0 +1,66 @@
+package dev.cistern.spill.catalog;
+
+import dev.cistern.pool.buffer.PinnedLease;
+import dev.cistern.spi.DeviceQueue;
+import org.jspecify.annotations.Nullable;
+
+/// One lease that a caller asks for, with its defaults filled in. The package-private methods need
+/// the catalog's lock.
+///
+/// @param isOrdered whether the caller's work follows all earlier work on `queue`, so that it need
+///   not wait for that queue's fences
+public record LeaseSpec(
+    Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue, boolean isOrdered) {
+  /// A null `queue` stands for the tier's own queue, if it has one.
+  public static LeaseSpec of(Entry entry, Tier tier, boolean writes, @Nullable DeviceQueue queue) {
+    return queue != null
+        ? new LeaseSpec(entry, tier, writes, queue, true)
+        : new LeaseSpec(entry, tier, writes, tier.queue, !tier.isHostAccessible);
+  }
+
+  /// Returns the user's handle for a lease that has been granted on `replica`.
+  public PinnedLease lease(Replica replica) {
+    return new PinnedLease(replica.buffer, replica, writes, queue);
+  }
+
+  Replica replica() {
+    return entry.replicaIn(tier);
+  }
+
+  boolean isMiss() {
+    return !entry.hasReplicaIn(tier);
+  }
+
+  /// Tells whether the lease needs nothing to be moved or freed, and no device work to end.
+  boolean isReady() {
+    if (isMiss() || (writes && entry.places() > 1)) {
+      return false;
+    }
+    for (int index = 0; index < entry.fences.size(); index++) {
+      UseFence fence = entry.fences.get(index);
+      if ((writes || fence.writes) && !(isOrdered && fence.queue.equals(queue))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// Tells whether the lease can be granted at once, without barging ahead of a waiter.
+  boolean isAvailable() {
+    return !entry.isLatched()
+        && !entry.isClosed
+        && !conflicts()
+        && isReady()
+        && (!tier.access.isAwaited() || replica().isPinnedWithoutBarging());
+  }
+
+  boolean conflicts() {
+    return entry.hasWriter || (writes && entry.readers > 0);
+  }
+
+  void markGranted() {
+    entry.nextUse = Entry.NEVER;
+    entry.isPrefetchWanted = false;
+    entry.isBlank &= !writes;
+  }
+}
