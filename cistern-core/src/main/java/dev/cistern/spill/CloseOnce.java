@@ -2,7 +2,7 @@ package dev.cistern.spill;
 
 /// Lets a close run once, or again after an `Error` has cut it short. Thread-safe.
 final class CloseOnce {
-  /// A plain field, since there may be no stack left for a call when it is reset.
+  /// Not an `AtomicBoolean`: after a `StackOverflowError` there may be no stack left for a call.
   private volatile boolean isClosed;
 
   /// @param subject what is being closed, for the message

@@ -29,7 +29,8 @@ import java.util.zip.CRC32C;
 final class DiskTier implements AutoCloseable {
   private static final int THREADS = 4;
 
-  /// A tail that is cut off at once would often be written again soon, at the cost of new blocks.
+  /// Truncation waits, since a freed tail is often written again soon, and would then need new
+  /// blocks from the file system.
   private static final long TRUNCATION_DELAY_MILLIS = 2_000;
 
   final Path folder;
@@ -37,9 +38,10 @@ final class DiskTier implements AutoCloseable {
   private final StepCounters steps;
   private final SpillFile file;
   private final StagingBuffers staging;
-  private final IoThreads crew;
+  private final IoThreads ioThreads;
 
-  /// Held by the one thread that may spend the reserve, which is enough for one exchange at a time.
+  /// Held by the one thread that may spend the reserve. The reserve is large enough for only one
+  /// exchange at a time.
   private final ReentrantLock exchange = new ReentrantLock();
 
   private volatile boolean closing;
@@ -51,7 +53,7 @@ final class DiskTier implements AutoCloseable {
     this.folder = folder;
     this.file = file;
     this.staging = staging;
-    crew = new IoThreads("cistern-spill " + catalog.name, THREADS);
+    ioThreads = new IoThreads("cistern-spill " + catalog.name, THREADS);
     catalog.onFileShrink(this::truncateSoon);
   }
 
@@ -84,7 +86,8 @@ final class DiskTier implements AutoCloseable {
     steps.record(Step.DISK_WRITE, entry.byteSize, startNanos);
   }
 
-  /// Fills a replica from its entry's record. Host memory is checked by the caller as it arrives.
+  /// Fills a replica from its entry's record. For host memory, the calling thread checks each chunk
+  /// as it arrives.
   void read(DiskRecord record, Replica target) throws InterruptedException {
     long startNanos = System.nanoTime();
     MoveEvents.Move move = MoveEvents.start(false);
@@ -92,10 +95,10 @@ final class DiskTier implements AutoCloseable {
       if (target.tier.isAlwaysMapped) {
         MemorySegment bytes = target.buffer.unsafeSegment();
         new ChunkedTransfer(record.chunks(), chunk -> read(partOf(bytes, chunk), chunk, record))
-            .runOn(crew, true, chunk -> check(partOf(bytes, chunk), chunk, record));
+            .runOn(ioThreads, true, chunk -> check(partOf(bytes, chunk), chunk, record));
       } else {
         new ChunkedTransfer(record.chunks(), chunk -> readStaged(target, chunk, record))
-            .runOn(crew, false, _ -> {});
+            .runOn(ioThreads, false, _ -> {});
       }
     } catch (DamagedFileException damage) {
       throw damaged(target.entry, damage);
@@ -115,9 +118,9 @@ final class DiskTier implements AutoCloseable {
     exchange.unlock();
   }
 
-  /// Sees that the reserve is whole, unless this thread may spend it.
+  /// Refills the reserve, unless this thread is in an exchange and may spend it.
   ///
-  /// @param entry whose arrival or eviction depends on that
+  /// @param entry the entry whose admission or eviction needs a full reserve, for the message
   /// @throws SpillException if the disk has too little room
   void requireReserve(Entry entry) throws InterruptedException {
     try {
@@ -136,10 +139,10 @@ final class DiskTier implements AutoCloseable {
     closing = true;
   }
 
-  /// For when no transfer is under way.
+  /// Call this only when no transfer is under way.
   @Override
   public void close() {
-    crew.shutDownAndJoin();
+    ioThreads.shutDownAndJoin();
     try {
       file.close();
     } catch (IOException fault) {
@@ -161,7 +164,7 @@ final class DiskTier implements AutoCloseable {
     boolean isWritten = false;
     try {
       new ChunkedTransfer(new DiskRecord(extents, new byte[0]).chunks(), this::writeZeroes)
-          .runOn(crew, false, _ -> {});
+          .runOn(ioThreads, false, _ -> {});
       isWritten = true;
     } finally {
       catalog.giveMissingReserve(extents, isWritten);
@@ -170,7 +173,7 @@ final class DiskTier implements AutoCloseable {
   }
 
   private void writeZeroes(Chunk chunk) throws IOException {
-    requireWanted();
+    throwIfAbandoned();
     file.writeZeroes(chunk);
   }
 
@@ -188,24 +191,24 @@ final class DiskTier implements AutoCloseable {
     }
   }
 
-  /// Host memory is summed by the caller while the crew writes it.
+  /// For host memory, the calling thread computes the checksums while an I/O thread writes.
   private void write(Replica source, DiskRecord record) throws IOException, InterruptedException {
     List<Chunk> chunks = record.chunks();
     if (source.tier.isAlwaysMapped) {
       MemorySegment bytes = source.buffer.unsafeSegment();
       new ChunkedTransfer(chunks, chunk -> write(partOf(bytes, chunk), chunk, record))
           .runOn(
-              crew,
+              ioThreads,
               false,
               chunk -> record.checksums[chunk.index()] = checksum(partOf(bytes, chunk)));
     } else {
       new ChunkedTransfer(chunks, chunk -> writeStaged(source.buffer, chunk, record))
-          .runOn(crew, false, _ -> {});
+          .runOn(ioThreads, false, _ -> {});
     }
   }
 
   private void writeStaged(MemoryBuffer source, Chunk chunk, DiskRecord record) throws IOException {
-    try (StagingBuffers.Loan stage = staging.borrow();
+    try (StagingBuffers.Borrowed stage = staging.borrow();
         MemoryBuffer part = source.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       part.copyTo(bytes);
@@ -215,12 +218,12 @@ final class DiskTier implements AutoCloseable {
   }
 
   private void write(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
-    requireWanted();
+    throwIfAbandoned();
     file.write(bytes, chunk, record);
   }
 
   private void readStaged(Replica target, Chunk chunk, DiskRecord record) throws IOException {
-    try (StagingBuffers.Loan stage = staging.borrow();
+    try (StagingBuffers.Borrowed stage = staging.borrow();
         MemoryBuffer part = target.buffer.slice(chunk.offset(), chunk.byteSize())) {
       MemorySegment bytes = stage.segment.asSlice(0, chunk.byteSize());
       read(bytes, chunk, record);
@@ -230,7 +233,7 @@ final class DiskTier implements AutoCloseable {
   }
 
   private void read(MemorySegment bytes, Chunk chunk, DiskRecord record) throws IOException {
-    requireWanted();
+    throwIfAbandoned();
     file.read(bytes, chunk, record);
   }
 
@@ -242,14 +245,14 @@ final class DiskTier implements AutoCloseable {
     }
   }
 
-  private void requireWanted() {
+  private void throwIfAbandoned() {
     if (closing) {
       catalog.requireOpen();
     }
   }
 
   private void truncateSoon() {
-    crew.executeLater(TRUNCATION_DELAY_MILLIS, this::truncate);
+    ioThreads.executeLater(TRUNCATION_DELAY_MILLIS, this::truncate);
   }
 
   private void truncate() {

@@ -11,7 +11,7 @@ import java.util.LongSummaryStatistics;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/// Words the state of a store for a person to read.
+/// Describes the state of a store for a person to read.
 final class Dump {
   private static final int MAX_OWNERS = 20;
 

@@ -52,7 +52,7 @@ final class EntryFactory {
     return finish();
   }
 
-  /// Takes the buffer's memory if it is of a tier, and otherwise its bytes.
+  /// Takes over the buffer's memory if it came from a tier, and otherwise copies its bytes.
   Entry adopt(MemoryBuffer buffer) {
     for (Tier tier : catalog.tiers) {
       if (tier.access.isSourceOf(buffer)) {
@@ -64,7 +64,7 @@ final class EntryFactory {
     try {
       buffer.close();
     } catch (RuntimeException fault) {
-      // The buffer is closed all the same, so to throw would lose the only way to its bytes.
+      // The buffer is closed anyway. Throwing would leave the user no way to reach its bytes.
       Faults.log("An adopted buffer was copied, but its close failed.", fault);
     }
     return finish();
@@ -82,13 +82,13 @@ final class EntryFactory {
       public @Nullable Refusal attempt(Arbitration whole) throws InterruptedException {
         Entry entry = catalog.add(request, isBlank);
         try {
-          Refusal denial = mover.allocate(List.of(entry), first, whole::nested);
-          if (denial == null) {
+          Refusal refusal = mover.allocate(List.of(entry), first, whole::nested);
+          if (refusal == null) {
             Replica replica = entry.replicaIn(first);
             prepare.accept(replica);
             keep(replica);
           }
-          return denial;
+          return refusal;
         } finally {
           end(entry);
         }
@@ -116,11 +116,11 @@ final class EntryFactory {
   }
 
   private void copyIn(MemoryBuffer source, Replica target) {
-    for (UseFence mark : UseFence.now(TierAccess.queuesOf(source), true)) {
+    for (UseFence fence : UseFence.now(TierAccess.queuesOf(source), true)) {
       try {
-        mark.await();
+        fence.await();
       } finally {
-        mark.close();
+        fence.close();
       }
     }
     mover.copy(source, target.buffer);

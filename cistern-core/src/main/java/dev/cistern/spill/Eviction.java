@@ -13,8 +13,9 @@ import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/// One thread's eviction from one tier: victims are chosen and made safe, and then freed together.
-/// Closing it lets go of them all. Any that were not freed stay where they are.
+/// One thread's eviction from one tier: victims are chosen, *secured* by a copy elsewhere if they
+/// need one, and then freed together. Closing the eviction unlatches every victim. Those that were
+/// not freed stay where they are.
 final class Eviction implements AutoCloseable {
   private final VictimSelector victims;
   private final EvictionPolicy policy;
@@ -60,7 +61,8 @@ final class Eviction implements AutoCloseable {
     return metBusyVictim;
   }
 
-  /// Secures the victims that leave a hole. Returns whether there were such, and all are safe.
+  /// Secures the victims that leave a hole. Returns whether such victims were found and all were
+  /// secured.
   boolean secureHole(long wantedBytes, long holeBytes) throws InterruptedException {
     return choose(() -> victims.nextRun(policy.startingRank(wantedBytes), holeBytes))
         && secureChosen();
@@ -76,7 +78,7 @@ final class Eviction implements AutoCloseable {
     return true;
   }
 
-  /// Closes the victims that are safe, and touches no other pool.
+  /// Closes the secured victims. Touches no other pool, so the caller may hold a growth lock.
   void free() {
     List<Replica> safe = List.copyOf(secured);
     freed.addAll(safe);
@@ -85,8 +87,8 @@ final class Eviction implements AutoCloseable {
     lifecycle.free(safe);
   }
 
-  /// Unlatches every victim. For one that was closed meanwhile, that frees its copies in other
-  /// pools, so no growth lock may be held.
+  /// Unlatches every victim. If a victim's entry was closed meanwhile, this frees its replicas in
+  /// other pools too, so the caller must hold no growth lock.
   void unlatchAll() {
     freed.addAll(chosen);
     freed.addAll(secured);
@@ -108,7 +110,7 @@ final class Eviction implements AutoCloseable {
     try {
       chosen.addAll(choice.get());
     } catch (RuntimeException fault) {
-      note(fault);
+      recordObstacle(fault);
     }
     return !chosen.isEmpty();
   }
@@ -138,17 +140,16 @@ final class Eviction implements AutoCloseable {
       metBusyVictim = true;
       victims.exclude(victim);
     } catch (SpillException fault) {
-      note(fault);
+      recordObstacle(fault);
       victims.excludeUnwritable(victim, fault.reason() != SpillException.Reason.NO_ROOM);
     } catch (RuntimeException fault) {
-      note(fault);
+      recordObstacle(fault);
       victims.exclude(victim);
     }
     return false;
   }
 
-  /// A fault in freeing someone else's data must not fail a request that may have its memory by
-  /// now.
+  /// Only logs a fault. The data is someone else's, and the request may already have its memory.
   private void unlatch(Replica victim) {
     try {
       lifecycle.unlatch(victim.entry);
@@ -157,7 +158,7 @@ final class Eviction implements AutoCloseable {
     }
   }
 
-  private void note(RuntimeException fault) {
+  private void recordObstacle(RuntimeException fault) {
     obstacle = obstacle == null ? fault : obstacle;
   }
 }

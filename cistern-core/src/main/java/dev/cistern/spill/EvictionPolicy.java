@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
-/// Which data leaves a tier first: that with the lowest rank, and of equal ranks the least recently
-/// used.
+/// Decides which data leaves a tier first. The lowest rank goes first, and among equal ranks the
+/// least recently used.
 ///
 /// A store keeps its data in order of rank, and ranks a piece again only after it has been used or
 /// hinted. So a rank must depend on the [Usage] alone. Policies are called by several threads at
@@ -16,7 +16,7 @@ public interface EvictionPolicy {
   long rank(Usage usage);
 
   /// Returns the rank at which the search for a victim starts, when `wantedBytes` are still to be
-  /// freed. It goes upward from there, and then downward from just below.
+  /// freed. The search goes upward from that rank, and then downward from just below it.
   default long startingRank(long wantedBytes) {
     return Long.MIN_VALUE;
   }
@@ -41,8 +41,8 @@ public interface EvictionPolicy {
     return BuiltInPolicy.FEWEST_EVICTIONS;
   }
 
-  /// Returns a policy that follows [Spillable#hintNextUse]: what is needed last goes first, and
-  /// before that, what has no hint.
+  /// Returns a policy that follows [Spillable#hintNextUse]: data without a hint goes first, and
+  /// then the data that is needed last.
   static EvictionPolicy hinted() {
     return BuiltInPolicy.HINTED;
   }

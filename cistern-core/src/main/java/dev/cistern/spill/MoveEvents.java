@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 final class MoveEvents {
   private MoveEvents() {}
 
-  /// Its code must name no subclass, or the recorder would fail to load that.
+  /// The code of this class must name none of its subclasses, or the recorder fails to load them.
   @Category("Cistern")
   abstract static class Move extends Event {
     @Label("Store")
@@ -31,7 +31,7 @@ final class MoveEvents {
     @Label("To")
     String to = "";
 
-    /// A tier of null is the disk.
+    /// A null tier stands for the disk.
     final void finish(Catalog catalog, Entry entry, @Nullable Tier source, @Nullable Tier target) {
       if (isEnabled()) {
         store = catalog.name;

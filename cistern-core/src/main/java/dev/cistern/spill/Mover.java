@@ -67,8 +67,9 @@ final class Mover {
     return refusal;
   }
 
-  /// Refuses new data, which has its memory already, if what was spilled could not be read back
-  /// beside it. What the disk's reserve lacks must be free in the first tier.
+  /// Decides whether the store can accept a new entry, which has its memory already, and still read
+  /// its spilled data back. That takes a full reserve on disk, or as much room in the first tier as
+  /// the reserve lacks.
   @Nullable Refusal admit(Entry entry, Function<Demand, Arbitration> terms)
       throws InterruptedException {
     if (disk == null || !catalog.hasSpilled()) {
@@ -167,8 +168,8 @@ final class Mover {
     Cleanup.forEach(fences, UseFence::close);
   }
 
-  /// Sees that a victim can be freed, and returns false if that would take a wait for device work
-  /// that `round` does not allow.
+  /// Makes a victim safe to free, copying its bytes down if they are nowhere else. Returns false if
+  /// the victim has unfinished device work and `round` may not wait for that.
   boolean secure(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
     Entry entry = victim.entry;
     if (round != null && !round.awaitsQueues() && !pollFences(entry)) {
@@ -179,11 +180,12 @@ final class Mover {
       if (entry.isDirty()) {
         copyDown(victim, round);
       } else if (entry.record() != null && entry.places() == 2) {
-        // While the victim was in memory, its record counted towards the reserve.
+        // The victim's record counts towards the reserve only while the victim is in memory.
         Objects.requireNonNull(disk).requireReserve(entry);
       }
     } catch (RuntimeException fault) {
-      // A store that is closing cuts its writes short, which must not cost another its request.
+      // A closing store aborts its writes. Its data is no longer needed, so the request that evicts
+      // it must not fail.
       if (!catalog.isDoomed(entry)) {
         throw fault;
       }
@@ -202,8 +204,9 @@ final class Mover {
     }
   }
 
-  /// Puts a victim's bytes in the next tier that works and has or can make room, or else on disk. A
-  /// tier that is bound by the limit which `round` has met is passed over.
+  /// Puts a victim's bytes in the next tier that works and has or can make room, or else on disk.
+  /// Skips any tier under the limit that `round` is trying to ease, since a copy there would free
+  /// nothing.
   private void copyDown(Replica victim, @Nullable EvictionRound round) throws InterruptedException {
     Entry entry = victim.entry;
     Refusal refusal = null;
@@ -245,7 +248,7 @@ final class Mover {
     }
     for (long offset = 0; offset < source.byteSize(); offset += StagingBuffers.BUFFER_BYTES) {
       long byteSize = Math.min(StagingBuffers.BUFFER_BYTES, source.byteSize() - offset);
-      try (StagingBuffers.Loan stage = staging.borrow();
+      try (StagingBuffers.Borrowed stage = staging.borrow();
           MemoryBuffer from = source.slice(offset, byteSize);
           MemoryBuffer to = target.slice(offset, byteSize)) {
         MemorySegment bytes = stage.segment.asSlice(0, byteSize);

@@ -4,8 +4,8 @@ import org.jspecify.annotations.Nullable;
 
 /// Data could not be moved. Unless the reason is [Reason#DAMAGED], it is still whole where it was.
 ///
-/// A request that fails for want of the room which a spill would have made throws
-/// `MemoryExhaustedException`, with this as its cause.
+/// If a request is refused because a spill failed, it throws `MemoryExhaustedException`, with this
+/// as its cause.
 public final class SpillException extends RuntimeException {
   private static final long serialVersionUID = 1;
 

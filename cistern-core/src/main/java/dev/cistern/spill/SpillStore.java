@@ -105,10 +105,10 @@ public final class SpillStore implements AutoCloseable {
 
   /// Takes over a buffer, which is closed when this returns and unchanged if this throws.
   ///
-  /// One that came from a tier, or from a child or view of one, stays where it is. Any other is
-  /// copied to the first tier. Once it has moved, it has its tier's default alignment.
+  /// A buffer that came from a tier, or from a child or view of one, stays where it is. Any other
+  /// is copied to the first tier. Once it has moved, it has its tier's default alignment.
   ///
-  /// @throws IllegalArgumentException if it is a slice, a retain or a lease's buffer
+  /// @throws IllegalArgumentException if the buffer is a slice, a retain or a lease's buffer
   /// @throws IllegalStateException if it is closed, or has any of those open
   /// @throws dev.cistern.MemoryExhaustedException if it must be copied and no room can be made, or
   ///   if the disk is so full that spilled data could not be read back beside it
@@ -121,7 +121,7 @@ public final class SpillStore implements AutoCloseable {
 
   /// Takes a lease for each access, or none. It throws as a [Spillable]'s own methods do.
   ///
-  /// @throws IllegalArgumentException if a spillable or a tier is not of this store
+  /// @throws IllegalArgumentException if a spillable or a tier does not belong to this store
   public Leases leaseAll(List<Access> accesses) {
     LeaseRequest request = requestFor(accesses);
     request.now();
@@ -129,10 +129,10 @@ public final class SpillStore implements AutoCloseable {
   }
 
   /// Takes a lease for each access, or none, waiting for room as [Allocator#allocateAll] does. It
-  /// holds nothing while it waits. The deadline bounds that wait alone: moves that are under way,
-  /// and device work on the wanted data itself, are seen to their end.
+  /// holds nothing while it waits. The deadline bounds only the wait for room. Moves that are under
+  /// way, and device work on the wanted data itself, are awaited however long they take.
   ///
-  /// @throws IllegalArgumentException if a spillable or a tier is not of this store
+  /// @throws IllegalArgumentException if a spillable or a tier does not belong to this store
   public Leases leaseAll(List<Access> accesses, Duration timeout) throws InterruptedException {
     LeaseRequest request = requestFor(accesses);
     request.within(timeout);
@@ -147,7 +147,8 @@ public final class SpillStore implements AutoCloseable {
   /// Evicts from a tier until `wantedBytes` are freed or nothing more can go, and returns the bytes
   /// freed. The tier's pool keeps that memory for reuse until it is idle or trimmed.
   ///
-  /// @throws IllegalArgumentException if `wantedBytes` is negative, or `tier` is not of this store
+  /// @throws IllegalArgumentException if `wantedBytes` is negative, or `tier` is not one of this
+  ///   store's
   /// @throws SpillException if there was data to evict, and none of it could be moved
   public long spill(Allocator tier, long wantedBytes) {
     Bytes.requireNonNegative(wantedBytes, "The size");
@@ -177,7 +178,7 @@ public final class SpillStore implements AutoCloseable {
     lifecycle.closeAll();
   }
 
-  /// Returns the size of the data that starts at an address now, if any of this store's does. It
+  /// Returns the size of the spillable that now starts at an address, if this store has one. This
   /// looks at every spillable.
   public OptionalLong sizeAt(long address) {
     return catalog.sizeAt(address);

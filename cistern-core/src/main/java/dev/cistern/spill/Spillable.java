@@ -84,7 +84,7 @@ public final class Spillable implements AutoCloseable {
   }
 
   /// Starts to bring the data to the first tier, evicting for it as a lease would, and returns at
-  /// once. If that fails, nothing is said: the next lease tries for itself.
+  /// once. A failure is not reported: the next lease tries again.
   ///
   /// @throws IllegalStateException if this is closed
   public void prefetch() {
@@ -137,7 +137,8 @@ public final class Spillable implements AutoCloseable {
     return entry.toString();
   }
 
-  /// The store or a detach may have closed the entry before, which is no mistake of the user's.
+  /// Only a second close by the user throws. The store or a detach may already have closed the
+  /// entry.
   private void close(boolean isEager) {
     closing.run(
         entry,

@@ -68,13 +68,14 @@ final class TierEvictor implements Evictor {
     return catalog.awaitTransit(tier, maxNanos);
   }
 
-  /// Evicts until `wantedBytes` are freed, and returns how many were. It stops at what was there
-  /// when it began, or other threads' leases could keep it going for ever.
+  /// Evicts until `wantedBytes` are freed, and returns how many were. Stops after the bytes that
+  /// were evictable at the start. Otherwise other threads, by loading more data, could keep this
+  /// going for ever.
   long spill(long wantedBytes) throws InterruptedException {
-    long mostBytes = Math.min(wantedBytes, evictableBytes());
+    long maxBytes = Math.min(wantedBytes, evictableBytes());
     long freedBytes = 0;
     try (Eviction eviction = newEviction(null)) {
-      while (freedBytes < mostBytes && eviction.secureNext(wantedBytes - freedBytes, 0)) {
+      while (freedBytes < maxBytes && eviction.secureNext(wantedBytes - freedBytes, 0)) {
         freedBytes += eviction.securedBytes();
         eviction.free();
         eviction.unlatchAll();

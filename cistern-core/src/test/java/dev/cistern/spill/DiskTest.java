@@ -97,7 +97,7 @@ final class DiskTest extends Rig {
   @Test
   void shortReadsAndWritesAreFinished() {
     SpillStore store = faulty(builder(host(MIB)));
-    channel.mostBytes = 10_001;
+    channel.maxBytes = 10_001;
     checkAll(allWritten(store, 3, MIB));
   }
 

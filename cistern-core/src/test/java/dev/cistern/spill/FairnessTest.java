@@ -26,7 +26,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
 
-/** Callers with deadlines among a store's other users. */
+/** Callers with deadlines, competing with a store's other users. */
 final class FairnessTest extends Rig {
   private static Started<MemoryBuffer> waiter(Allocator from, long byteSize) throws Exception {
     return Threads.start(() -> from.allocate(Request.of(byteSize), FOREVER)).parked();
@@ -37,7 +37,7 @@ final class FairnessTest extends Rig {
     assertThrows(InterruptedException.class, waiter::result);
   }
 
-  /** Always has one of its holdings open, until it is refused another. Returns that last one. */
+  /** Keeps one holding open at all times, until a new one is refused. Returns the last one. */
   private static AutoCloseable overlapUntilRefused(
       AutoCloseable first, IntFunction<AutoCloseable> next) throws Exception {
     AutoCloseable last = first;

@@ -20,7 +20,7 @@ final class FaultyChannel extends FileChannel {
   volatile Hook beforeRead = NONE;
 
   /** The most that one call moves, since a real one may also move less than it is asked to. */
-  volatile int mostBytes = Integer.MAX_VALUE;
+  volatile int maxBytes = Integer.MAX_VALUE;
 
   FileChannel real;
 
@@ -78,7 +78,7 @@ final class FaultyChannel extends FileChannel {
   }
 
   private ByteBuffer partOf(ByteBuffer bytes) {
-    return bytes.slice(bytes.position(), Math.min(mostBytes, bytes.remaining()));
+    return bytes.slice(bytes.position(), Math.min(maxBytes, bytes.remaining()));
   }
 
   private static int advance(ByteBuffer bytes, int count) {

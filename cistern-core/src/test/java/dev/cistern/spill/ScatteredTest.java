@@ -20,7 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Victims whose room is of use only together with their neighbours'. */
+/** Victims that make usable room only if their neighbours are evicted too. */
 final class ScatteredTest extends Rig {
   private static final long TIER_BYTES = 64 * MIB;
 
@@ -49,12 +49,12 @@ final class ScatteredTest extends Rig {
     all.removeIf(data -> data.tier().isEmpty());
     Collections.shuffle(all, new Random(1));
     all.forEach(data -> data.read().close());
-    long mostBytes = 3 * (unitBytes == 0 ? pool.stats().pageBytes() : unitBytes);
+    long maxBytes = 3 * (unitBytes == 0 ? pool.stats().pageBytes() : unitBytes);
     for (int request = 0; request < (unitBytes == 0 ? 1 : 10); request++) {
       long before = store.stats().count(Step.EVICT);
       closedAfter(pool.allocate(64 * KIB));
       assertThat((store.stats().count(Step.EVICT) - before) * pieceBytes)
-          .isLessThanOrEqualTo(mostBytes);
+          .isLessThanOrEqualTo(maxBytes);
     }
   }
 

@@ -19,7 +19,8 @@ public final class CisternPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
     return new DriverPlugin() {
-      // Or each executor would fail in turn, where nobody is looking.
+      // Checks the settings on the driver. Otherwise each executor would fail in turn, in its own
+      // log.
       @Override
       public Map<String, String> init(SparkContext spark, PluginContext context) {
         Settings _ = Settings.from(context.conf());

@@ -57,7 +57,7 @@ public final class CisternTask {
       }
       part = host;
     }
-    part.share.enrol();
+    part.share.register();
     return part.allocator;
   }
 
@@ -76,8 +76,8 @@ public final class CisternTask {
     }
   }
 
-  /// Returns the task's memory on the GPU that Spark assigned to it, or else to its executor. Of
-  /// several it is the first. Returns nothing if there is none.
+  /// Returns the task's memory on the GPU that Spark assigned to it, or else to its executor. If
+  /// there are several, this is the first. Returns nothing if there is none.
   ///
   /// @throws IllegalStateException if the GPU's address is not a CUDA device's number
   /// @throws dev.cistern.cuda.CudaException if there is no driver, or no such device
@@ -100,7 +100,7 @@ public final class CisternTask {
         "Task " + context.taskAttemptId() + " has ended, and its memory with it.");
   }
 
-  /// Each step is taken whatever the earlier ones throw.
+  /// Closes all the task's memory. Each step runs even if an earlier one throws.
   void end() {
     TaskHostMemory onHost;
     Gpu onGpu;

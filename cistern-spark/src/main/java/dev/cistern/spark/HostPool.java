@@ -17,7 +17,8 @@ import org.apache.spark.memory.MemoryManager;
 /// Spark charges only tasks, so each pays for its own buffers. What the pool keeps for reuse has no
 /// task to pay for it, and is kept small.
 final class HostPool {
-  /// Less would have the pool trimmed for every few buffers that a store evicts and loads.
+  /// With a smaller cache, the pool would be trimmed after every few buffers that a store evicts
+  /// and loads.
   static final long UNCHARGED_CACHE_BYTES = 8L << 20;
 
   final MemoryPool pool;
@@ -25,11 +26,11 @@ final class HostPool {
   final AtomicLong chargedBytes = new AtomicLong();
   final Set<OffHeapShare> shares = ConcurrentHashMap.newKeySet();
   final Map<String, TaskBlocks.Taken> blocksByTask = new ConcurrentHashMap<>();
-  final LeakedBlockReaper strays = new LeakedBlockReaper();
+  final LeakedBlockReaper reaper = new LeakedBlockReaper();
 
   private final long limitBytes;
 
-  /// Limits nothing: it tells what the pool holds in one read.
+  /// Has no limit. It is here because it gives the pool's held bytes in one cheap read.
   private final Budget held = Budget.of("executor", Long.MAX_VALUE);
 
   /// What was held beyond the charges even after a trim: the rest of partly used pages.
@@ -42,9 +43,10 @@ final class HostPool {
         MemoryPool.builder(Host.memory()).name("executor").limit(limitBytes).budget(held).build();
   }
 
-  /// Has tasks with more than `asker` give some up, if there is no room for `wantedBytes`. Spark
-  /// asks no other task to spill, and would leave this one waiting until they next allocate.
-  void evenOut(OffHeapShare asker, long wantedBytes) {
+  /// If there is no room for `wantedBytes`, makes the tasks that have more than `asker` give some
+  /// back. Spark never asks another task to spill, so `asker` would wait until one of them next
+  /// allocates.
+  void rebalance(OffHeapShare asker, long wantedBytes) {
     long missingBytes = wantedBytes - roomBytes();
     if (missingBytes > 0) {
       for (OffHeapShare other : largestBesides(asker)) {
@@ -62,21 +64,21 @@ final class HostPool {
     }
     for (OffHeapShare other : largestBesides(asker)) {
       long usedBytes = other.budget.usedBytes();
-      // What it is granted but does not use goes first, and frees nothing here.
+      // The other task first gives back its unused grant, which frees no memory in this pool.
       other.budget.giveBack(Math.max(0, other.getUsed() - usedBytes) + ampleBytes);
       long freedBytes = usedBytes - other.budget.usedBytes();
       if (freedBytes > 0) {
         return freedBytes;
       }
     }
-    return strays.reclaim();
+    return reaper.reclaim();
   }
 
   /// Returns who holds the pool now, for the refusal of a request that it has no room for.
   HostShortage shortageFor(long wantedBytes) {
     Map<String, Long> holders = new HashMap<>();
     blocksByTask.forEach((task, blocks) -> holders.put(task, blocks.byteSize()));
-    holders.put("leaked by ended tasks", strays.byteSize());
+    holders.put("leaked by ended tasks", reaper.byteSize());
     return new HostShortage(wantedBytes, pool.stats(), holders);
   }
 
@@ -90,8 +92,8 @@ final class HostPool {
     }
   }
 
-  /// For when much has been freed, and what was padding may be so no longer.
-  void settle() {
+  /// Call this after much has been freed: pages that were partly used may now be empty.
+  void resetPaddingAndShrink() {
     paddingBytes = 0;
     shrinkToCharges();
   }
@@ -116,7 +118,7 @@ final class HostPool {
         spark.maxOffHeapStorageMemory() - storageBytes, limitBytes - chargedBytes.get());
   }
 
-  /// Each figure is read once, so that the sort sees one order.
+  /// Reads each share's size only once, since sizes that changed during the sort would break it.
   private List<OffHeapShare> largestBesides(OffHeapShare asker) {
     return shares.stream()
         .filter(share -> !share.equals(asker))

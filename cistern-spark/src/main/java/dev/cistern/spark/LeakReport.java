@@ -10,7 +10,8 @@ final class LeakReport {
   private final List<String> reports = new ArrayList<>();
   private long bytes;
 
-  /// For what a task may have closed by itself, or whose leaks are reported already.
+  /// Ignores an `IllegalStateException`: the task may have closed the object itself, or its leaks
+  /// have been reported already.
   static void closeIfOpen(Runnable close) {
     try {
       close.run();

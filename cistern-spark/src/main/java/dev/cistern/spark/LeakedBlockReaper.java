@@ -13,18 +13,20 @@ import org.jspecify.annotations.Nullable;
 /// To free them at once would be simpler, but a thread that a killed task started may still be
 /// writing, and would then write into another task's data.
 final class LeakedBlockReaper {
-  /// Time for Spark and the budget's timer to let go of the task, and for the others of a killed
-  /// stage to end too.
+  /// Time for Spark and the budget's timer to drop their references to the task, and for the other
+  /// tasks of a killed stage to end too.
   private static final long GRACE_MILLIS = 500;
 
   private final Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> owners =
       new ConcurrentHashMap<>();
   private volatile long lastArrivalNanos;
 
-  /// Set while any block waits. A cleaner's thread ends once nothing refers to the cleaner.
+  /// Null while no leaked block waits, because a cleaner's thread ends only once nothing refers to
+  /// the cleaner.
   private @Nullable Cleaner cleaner;
 
-  /// A program that lives off the heap may go long without a collection, so this asks for one.
+  /// Watches an ended task's blocks, and schedules a garbage collection. A program whose data is
+  /// off the heap may otherwise go a long time without one.
   void add(TaskBlocks owner) {
     TaskBlocks.Taken taken = owner.taken;
     long arrivalNanos = System.nanoTime();
@@ -40,8 +42,9 @@ final class LeakedBlockReaper {
             });
   }
 
-  /// Frees what it can for a request that would be refused, and returns the bytes that were waiting
-  /// and are now free. A retry may come before its failed task is let go of, and waits for that.
+  /// Frees the unreachable blocks for a request that would otherwise be refused, and returns their
+  /// size. Spark may retry a failed task while it still refers to that task, so this may wait out
+  /// the grace period.
   long reclaim() {
     Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting = Map.copyOf(owners);
     long bytesBefore = bytesOf(waiting);
@@ -64,7 +67,7 @@ final class LeakedBlockReaper {
     return bytesOf(owners);
   }
 
-  /// Runs the garbage collector, if that might free some.
+  /// Runs the garbage collector, if any leaked block is still waiting.
   private void collect(Map<TaskBlocks.Taken, PhantomReference<TaskBlocks>> waiting) {
     if (bytesOf(waiting) > 0) {
       System.gc();
@@ -92,7 +95,7 @@ final class LeakedBlockReaper {
     return cleaner;
   }
 
-  private static long bytesOf(Map<TaskBlocks.Taken, ?> strays) {
-    return strays.keySet().stream().mapToLong(TaskBlocks.Taken::byteSize).sum();
+  private static long bytesOf(Map<TaskBlocks.Taken, ?> leaked) {
+    return leaked.keySet().stream().mapToLong(TaskBlocks.Taken::byteSize).sum();
   }
 }

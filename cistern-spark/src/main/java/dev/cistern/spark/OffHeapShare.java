@@ -12,9 +12,10 @@ import org.apache.spark.memory.MemoryMode;
 /// One task's off-heap memory: a consumer to Spark, and the parent of a budget to Cistern.
 ///
 /// Locks are taken in the order: the task's memory manager, this, the executor's memory manager.
-/// Spark keeps the first while it waits or calls [#spill], so nothing that frees memory takes it.
+/// Spark holds the task's memory manager while it waits or calls [#spill], so no code that frees
+/// memory takes that lock.
 final class OffHeapShare extends MemoryConsumer implements BudgetParent {
-  /// Small, because Spark makes other consumers spill for all that is asked.
+  /// Small, because Spark makes other consumers spill for the whole amount that is requested.
   static final long CHUNK_BYTES = 1L << 20;
 
   final Budget budget;
@@ -22,11 +23,11 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
   private final MemoryManager spark;
   private final long taskId;
 
-  /// The part of `used` that [#tryAcquire] took, past the task's memory manager.
+  /// The part of `used` that [#tryAcquire] took directly from the executor's memory manager.
   private long directBytes;
 
   private volatile boolean closed;
-  private volatile boolean enrolled;
+  private volatile boolean isRegistered;
 
   OffHeapShare(HostPool host, TaskContext task) {
     super(task.taskMemoryManager(), MemoryMode.OFF_HEAP);
@@ -36,10 +37,10 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     budget = Budget.of("task-" + taskId, Long.MAX_VALUE, this);
   }
 
-  /// Spark learns of a consumer only from a request, and it must know this one before any
-  /// [#tryAcquire] if it is to ask for those bytes back.
-  void enrol() {
-    if (!enrolled) {
+  /// Makes this consumer known to Spark, by requesting one byte. Spark could otherwise never ask
+  /// for the bytes that [#tryAcquire] takes.
+  void register() {
+    if (!isRegistered) {
       try {
         long gotBytes = acquire(1);
         synchronized (taskMemoryManager) {
@@ -57,12 +58,13 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
 
   @Override
   public long acquire(long wantedBytes) throws InterruptedException {
-    host.evenOut(this, wantedBytes);
+    host.rebalance(this, wantedBytes);
     long gotBytes = askSpark(wantedBytes);
-    enrolled = true;
+    isRegistered = true;
     synchronized (this) {
       if (closed) {
-        // Even 0, or Spark would count the task among those that share the memory, for ever.
+        // Release even 0 bytes, or Spark would for ever count this task among those that share the
+        // memory.
         taskMemoryManager.releaseExecutionMemory(gotBytes, this);
         return 0;
       }
@@ -71,8 +73,8 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     return gotBytes;
   }
 
-  /// The task's memory manager would make consumers spill. The executor's does not, and it waits
-  /// only when less is free than is asked for.
+  /// Bypasses the task's memory manager, which would make other consumers spill. The executor's
+  /// memory manager makes none spill, and waits only if it is asked for more than is free.
   @Override
   public synchronized long tryAcquire(long wantedBytes) {
     synchronized (spark) {
@@ -89,8 +91,9 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     }
   }
 
-  /// Spark forgets a task whose last byte goes, and a request of that task's which is waiting then
-  /// fails. None is waiting while the task's memory manager is locked, so the last byte goes then.
+  /// Spark forgets a task when its last byte is released, and a waiting request of that task then
+  /// fails. So the last byte is released only under the lock of the task's memory manager, when no
+  /// request can be waiting.
   @Override
   public void release(long byteSize) {
     synchronized (this) {
@@ -107,8 +110,9 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     host.shrinkToCharges();
   }
 
-  /// This spills for its own requests too. Spark then grants the same bytes again only if the task
-  /// is within its share, which is how an early task comes to leave room for later ones.
+  /// Spills even when this consumer's own request is the trigger. Spark then grants the same bytes
+  /// again only if the task is within its share, which is how an early task comes to leave room for
+  /// later ones.
   @Override
   public long spill(long wantedBytes, MemoryConsumer trigger) {
     return budget.giveBack(wantedBytes);
@@ -119,7 +123,7 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     return CHUNK_BYTES;
   }
 
-  /// Ends the whole charge, since Spark is about to.
+  /// Releases the whole charge, before Spark does so at the task's end.
   synchronized void close() {
     giveToSpark(getUsed());
     closed = true;
@@ -130,8 +134,8 @@ final class OffHeapShare extends MemoryConsumer implements BudgetParent {
     return "Spark's off-heap memory for task " + taskId;
   }
 
-  /// One of Spark's own operators, on another thread of the task, may free the task's last byte
-  /// while this waits, and so does [#close()].
+  /// Asks again if Spark forgets the task during the wait. That happens when the task's last byte
+  /// is freed: by one of Spark's own operators on another thread, or by [#close()].
   private long askSpark(long wantedBytes) {
     try {
       return taskMemoryManager.acquireExecutionMemory(wantedBytes, this);

@@ -9,14 +9,15 @@ import org.jspecify.annotations.Nullable;
 /// The executor's host pool as one task's resource. It remembers each block, so that those which
 /// the task never closes can be freed.
 ///
-/// Every buffer, slice and lease of the task refers to this object, and [Taken] does not.
+/// Every buffer, slice and lease of the task refers to this object, and [Taken] does not. So once
+/// this object is unreachable, the blocks in [Taken] are safe to free.
 final class TaskBlocks implements MemoryResource {
   /// The blocks that have not come back.
   static final class Taken {
     private final HostPool host;
     private final Set<Block> blocks = new HashSet<>();
 
-    /// Read without the lock, under which [#freeAll] calls the pool.
+    /// Read without the lock, because [#freeAll] holds the lock while it calls the pool.
     private volatile long byteSize;
 
     private Taken(HostPool host) {
@@ -31,7 +32,7 @@ final class TaskBlocks implements MemoryResource {
       blocks.forEach(host.pool.asResource()::free);
       blocks.clear();
       byteSize = 0;
-      host.settle();
+      host.resetPaddingAndShrink();
     }
 
     private synchronized void add(Block block) {
@@ -63,7 +64,7 @@ final class TaskBlocks implements MemoryResource {
 
   @Override
   public @Nullable Block allocate(long byteSize, long byteAlignment) {
-    // Not afterwards, when a fault would lose the block.
+    // Trim before allocating: a fault in a trim afterwards would lose the new block.
     host.shrinkToCharges();
     Block block = source.allocate(byteSize, byteAlignment);
     if (block != null) {
@@ -79,7 +80,7 @@ final class TaskBlocks implements MemoryResource {
     taken.remove(block);
     source.free(block);
     if (isOrphaned) {
-      host.settle();
+      host.resetPaddingAndShrink();
     }
   }
 

@@ -41,8 +41,9 @@ final class TaskHooks implements ExecutorPlugin {
     running = executor;
   }
 
-  /// Listeners run last first, so this one follows all in which the task closes its own buffers.
-  /// `onTaskSucceeded` and `onTaskFailed` would come after Spark's own check for leaks.
+  /// Completion listeners run in reverse order, so this one runs after any in which the task closes
+  /// its own buffers. `onTaskSucceeded` and `onTaskFailed` would come after Spark's own check for
+  /// leaks.
   @Override
   public void onTaskStart() {
     if (executor != null) {

@@ -15,20 +15,20 @@ final class TaskHostMemory {
   final Allocator allocator;
   private final HostPool host;
   private final TaskBlocks blocks;
-  private final MemoryPool passage;
+  private final MemoryPool taskPool;
 
   TaskHostMemory(HostPool host, TaskContext task, long limitBytes) {
     this.host = host;
     share = new OffHeapShare(host, task);
     blocks = new TaskBlocks(host);
-    passage =
+    taskPool =
         MemoryPool.builder(blocks)
             .name(share.budget.name())
             .strategy(Strategy.passThrough())
             .budget(share.budget)
             .build();
-    passage.addReclaimer(wantedBytes -> host.reclaimFor(share, wantedBytes));
-    allocator = passage.child(share.budget.name(), limitBytes);
+    taskPool.addReclaimer(wantedBytes -> host.reclaimFor(share, wantedBytes));
+    allocator = taskPool.child(share.budget.name(), limitBytes);
     host.shares.add(share);
     host.blocksByTask.put(share.budget.name(), blocks.taken);
   }
@@ -39,13 +39,13 @@ final class TaskHostMemory {
     blocks.isOrphaned = true;
     try {
       leaks.close(allocator);
-      LeakReport.closeIfOpen(passage::close);
+      LeakReport.closeIfOpen(taskPool::close);
       if (blocks.taken.byteSize() > 0) {
-        host.strays.add(blocks);
+        host.reaper.add(blocks);
       }
     } finally {
       share.close();
-      host.settle();
+      host.resetPaddingAndShrink();
     }
   }
 }

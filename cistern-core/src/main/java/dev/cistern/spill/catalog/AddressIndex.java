@@ -10,10 +10,11 @@ import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.TreeMap;
 
-/// A tier's replicas by where they lie. Guarded by the [Catalog].
+/// A tier's replicas, sorted by address. Guarded by the [Catalog].
 ///
-/// It is made when it is first asked, so a store whose victims always make the room never pays for
-/// it. A replica enters when it is first evictable, since only then is its buffer sure to be open.
+/// The index is built at the first query, so a store that never needs adjacent victims never pays
+/// for it. A replica is added when it first becomes evictable, since only then is its buffer sure
+/// to be open.
 final class AddressIndex {
   private final int tierIndex;
   private final Collection<Entry> entries;
@@ -26,7 +27,7 @@ final class AddressIndex {
     this.entries = entries;
   }
 
-  /// Follows a change of status.
+  /// Updates the index after a change of a replica's status.
   void update(Replica replica) {
     Block block = replica.block;
     if (block == null) {
@@ -37,7 +38,7 @@ final class AddressIndex {
             .put(TierAccess.positionOf(replica.buffer), replica);
       }
     } else if (replica.status == Replica.Status.ABSENT) {
-      // Its buffer is closed, and another replica may have taken its place already.
+      // The buffer is closed, so another replica may be at this position already.
       byBlock.computeIfPresent(
           block,
           (_, replicas) -> {
@@ -48,7 +49,7 @@ final class AddressIndex {
     }
   }
 
-  /// Returns the replicas that reach into `[start, end)` of a block, in order. It is a view.
+  /// Returns the replicas that overlap `[start, end)` of a block, in order, as a view of the index.
   Collection<Replica> within(Block block, long start, long end) {
     if (!isBuilt) {
       isBuilt = true;

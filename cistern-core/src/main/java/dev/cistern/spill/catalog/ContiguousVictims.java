@@ -14,8 +14,8 @@ import java.util.TreeMap;
 
 /// Finds victims that together leave one hole of a given size, in a pool whose memory cannot move.
 ///
-/// It is offered replicas, and joins those that are neighbours, until a run of them is long enough.
-/// Only that run is evicted; the others that it was offered stay.
+/// The caller offers replicas one by one. Adjacent ones are joined into runs, until one run is long
+/// enough. Only that run is evicted, and the other offered replicas stay.
 final class ContiguousVictims {
   private record Piece(Replica replica, Hole hole) {}
 
@@ -40,12 +40,13 @@ final class ContiguousVictims {
     return offered;
   }
 
-  /// Tells whether a run was found, or the place of a replica has proved to be no matter.
+  /// Tells whether the search has ended: a run was found, or the pool turned out not to need
+  /// adjacent victims.
   boolean isOver() {
     return isOver;
   }
 
-  /// Returns [#isOver()].
+  /// Adds a candidate, and returns [#isOver()].
   boolean offer(Replica replica) {
     if (!offered.add(replica)) {
       return false;
@@ -79,7 +80,8 @@ final class ContiguousVictims {
     return new Run(Math.min(a.start(), b.start()), Math.max(a.end(), b.end()), pieces);
   }
 
-  /// The last piece may have joined two runs into one that is far longer than it need be.
+  /// Returns the part of a run that leaves the hole and evicts the fewest bytes. The last piece may
+  /// have joined two runs into one that is far longer than needed.
   private List<Replica> cheapestPart(List<Piece> pieces) {
     pieces.sort((a, b) -> Long.compare(a.hole().start(), b.hole().start()));
     List<Piece> best = pieces;

@@ -29,8 +29,8 @@ public final class DiskSpace {
     ALREADY_WRITTEN
   }
 
-  /// This is the whole reserve of a store with no large entry, which therefore can use all of its
-  /// file, and writes no zeroes.
+  /// A store with no large entry needs no other reserve, so it can use all of its file and writes
+  /// no zeroes.
   private static final long MAX_OVERFLOW_BYTES = 4 << 20;
 
   /// Small victims leave a pool by whole pages, so an exchange may evict this much more.
@@ -100,7 +100,7 @@ public final class DiskSpace {
     return recordBytes > 0;
   }
 
-  /// Returns room for a record, for which it may give up spare ones, or null if there is none.
+  /// Returns room for a record, or null if there is none. May drop spare records to make that room.
   @Nullable DiskRecord take(long byteSize, Room room, boolean isExchange) {
     freeExtents();
     long reservedBytes = isExchange ? 0 : reservedFileBytes(byteSize);
@@ -128,7 +128,8 @@ public final class DiskSpace {
     return new DiskRecord(extents, overflow);
   }
 
-  /// Needs no Java heap. Without any, the record's extents are freed by a later call.
+  /// Frees a record. If the Java heap is full, this still succeeds, and a later call frees the
+  /// record's extents.
   void give(DiskRecord record) {
     recordBytes -= record.byteSize();
     overflowBytes -= record.overflow.length;
@@ -163,8 +164,8 @@ public final class DiskSpace {
     return Math.max(0, reserveBytes - (MAX_OVERFLOW_BYTES - overflowBytes));
   }
 
-  /// Victims make up the wanted entry's size. Unless all entries are alike, the last victim may
-  /// overshoot by nearly its own.
+  /// An exchange evicts as many bytes as the wanted entry has. Unless all entries have the same
+  /// size, the last victim may overshoot that by nearly its own size.
   private long largestExchangeBytes() {
     if (largeCounts.isEmpty()) {
       return MAX_OVERFLOW_BYTES;

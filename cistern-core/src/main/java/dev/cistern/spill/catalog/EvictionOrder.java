@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 /// eviction ranks the stale ones, in O(log n) each. So data that fits never pays for a policy, and
 /// no eviction looks at a replica that has not been used since the one before.
 final class EvictionOrder {
-  /// No two entries have the same last use.
+  /// A replica's position in the order. Keys are unique, since no two entries have the same last
+  /// use.
   record Key(long rank, long lastUse) implements Comparable<Key> {
     @Override
     public int compareTo(Key other) {
@@ -28,13 +29,13 @@ final class EvictionOrder {
 
   static final Key UNRANKED = new Key(0, -1);
 
-  /// May have replicas that are not idle. They leave when they are met, and come back as stale
-  /// ones.
+  /// May contain replicas that are no longer idle. A search removes those that it meets, and each
+  /// is ranked again once it is idle again.
   private final NavigableMap<Key, Replica> order = new TreeMap<>();
 
   private final Set<Replica> stale = new LinkedHashSet<>();
 
-  /// Those in the order that needed no write when they were ranked.
+  /// The replicas in the order that needed no write when they were ranked.
   private final Set<Replica> clean = new LinkedHashSet<>();
 
   void markStale(Replica replica) {
@@ -64,8 +65,8 @@ final class EvictionOrder {
     return requests;
   }
 
-  /// A replica that was used meanwhile gets the rank all the same, or a busy one might never get
-  /// any.
+  /// Puts a replica in the order. One that was used while it was being ranked stays stale, but gets
+  /// this rank for now. Otherwise a busy replica might never get a rank.
   void setRank(RankRequest request, long rank) {
     Replica replica = request.replica();
     if (replica.status == Replica.Status.IDLE && replica.isStale) {
@@ -89,7 +90,7 @@ final class EvictionOrder {
   }
 
   /// Offers the idle replicas to `accepts`, upward from `startingRank` and then downward, and
-  /// returns the first that it takes.
+  /// returns the first that is accepted.
   @Nullable Replica search(long startingRank, Predicate<Replica> accepts) {
     Replica found = searchIn(order.tailMap(firstOf(startingRank), true), accepts);
     for (Key above = firstOf(startingRank); found == null; ) {
@@ -103,7 +104,7 @@ final class EvictionOrder {
     return found;
   }
 
-  /// Does the same with those alone that need no write, in the order they were ranked.
+  /// Searches only the replicas that need no write, in the order in which they were ranked.
   @Nullable Replica searchClean(Predicate<Replica> accepts) {
     return clean.stream().filter(Replica::isEvictable).filter(accepts).findFirst().orElse(null);
   }

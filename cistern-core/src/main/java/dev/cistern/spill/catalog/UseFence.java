@@ -6,19 +6,21 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/// The end of some device work on an entry. One thread at a time uses a mark.
+/// A fence after some device work on an entry. Used by one thread at a time.
 public final class UseFence {
-  /// Two readers may add their marks in another order than they recorded them in.
-  private static final AtomicLong STEPS = new AtomicLong();
+  /// Orders fences by when they were recorded. Two readers may add their fences to an entry in the
+  /// opposite order.
+  private static final AtomicLong SEQUENCE = new AtomicLong();
 
   public final DeviceQueue queue;
-  private final long stepBefore = STEPS.incrementAndGet();
-  private final long stepAfter;
+  private final long sequenceBefore = SEQUENCE.incrementAndGet();
+  private final long sequenceAfter;
 
   /// Whether the work may write.
   boolean writes;
 
-  /// Null if the queue threw when asked for it. It is then asked again when the fence is needed.
+  /// Null if the queue threw when asked for a fence. The queue is then asked again when the fence
+  /// is needed.
   private @Nullable Fence fence;
 
   private UseFence(DeviceQueue queue, boolean writes) {
@@ -27,19 +29,20 @@ public final class UseFence {
     try {
       fence = queue.fence();
     } catch (RuntimeException _) {
-      // The fault comes again, to a caller that it concerns.
+      // The queue will throw again, to the caller that needs this fence.
     }
-    stepAfter = STEPS.incrementAndGet();
+    sequenceAfter = SEQUENCE.incrementAndGet();
   }
 
-  /// Marks the work that is on some queues now.
+  /// Records a fence after the work that is now on each queue.
   public static List<UseFence> now(List<DeviceQueue> queues, boolean writes) {
     return queues.stream().map(queue -> new UseFence(queue, writes)).toList();
   }
 
-  /// Takes on what an earlier mark of the same queue stood for, and tells whether it was one.
+  /// Tells whether `other` is an earlier fence of the same queue. If so, this fence now stands for
+  /// that work too.
   boolean absorbs(UseFence other) {
-    boolean isLater = queue.equals(other.queue) && other.stepAfter < stepBefore;
+    boolean isLater = queue.equals(other.queue) && other.sequenceAfter < sequenceBefore;
     writes |= isLater && other.writes;
     return isLater;
   }

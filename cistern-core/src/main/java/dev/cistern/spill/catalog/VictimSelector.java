@@ -14,16 +14,17 @@ import org.jspecify.annotations.Nullable;
 
 /// Chooses the victims of one eviction in one tier, and latches their entries.
 public final class VictimSelector {
-  /// After so many failed writes, only what needs none is tried.
+  /// After this many failed writes, only victims that need no write are tried.
   private static final int MAX_FAILED_WRITES = 8;
 
-  /// After so many failures of any kind, as on a broken queue, nothing more is.
+  /// After this many failures of any kind, as on a broken queue, no more victims are tried.
   private static final int MAX_FAILURES = 256;
 
-  /// How far down the policy's order victims are sought that lie together.
+  /// How many replicas, in the policy's order, are considered in a search for adjacent victims.
   private static final int MAX_SEEDS = 128;
 
-  /// How far down it one is sought that the disk can take, before any clean one will do.
+  /// How many unmovable replicas a search skips, before it ignores the policy and takes any clean
+  /// replica.
   private static final int MAX_SKIPPED = 1024;
 
   private final Tier tier;
@@ -31,7 +32,8 @@ public final class VictimSelector {
   private final ToLongFunction<RankRequest> ranker;
   private final Set<Replica> failed = new HashSet<>();
 
-  /// Where one victim found no room, none as large will.
+  /// The size of the smallest victim that could not be written. No victim that large is tried
+  /// again.
   private long unwritableBytes = Long.MAX_VALUE;
 
   private int failedWrites;
@@ -92,8 +94,8 @@ public final class VictimSelector {
     return victim == null ? List.of() : List.of(victim);
   }
 
-  /// Follows the policy for as long as that is cheap, and then takes the first victim whose
-  /// neighbours, however the policy ranks them, complete the hole.
+  /// Looks for a run among the policy's first [#MAX_SEEDS] choices. Failing that, takes the first
+  /// of those whose neighbours complete the hole, however the policy ranks the neighbours.
   private List<Replica> chooseRun(long startingRank, long holeBytes) {
     ContiguousVictims runs = new ContiguousVictims(holeBytes);
     search(startingRank, replica -> runs.offer(replica) || runs.offered().size() == MAX_SEEDS);
@@ -125,7 +127,8 @@ public final class VictimSelector {
     return unit.isEmpty() && !seeds.isEmpty() ? List.of(seeds.getFirst()) : unit;
   }
 
-  /// Returns nothing if some of the unit cannot go, or is too large to go for its sake.
+  /// Returns the replicas in the unit around `seed`. Returns none if one of them cannot be evicted,
+  /// or is larger than the unit and so not worth evicting for it.
   private List<Replica> unitOf(Replica seed, long holeBytes) {
     Hole unit = TierAccess.unitOf(seed.buffer, holeBytes);
     if (unit == null) {
@@ -139,7 +142,7 @@ public final class VictimSelector {
         : List.of();
   }
 
-  /// Offers the replicas that can be moved to `accepts`, and returns the first that it takes.
+  /// Offers the replicas that can be moved to `accepts`, and returns the first that is accepted.
   private @Nullable Replica search(long startingRank, Predicate<Replica> accepts) {
     Predicate<Replica> isAccepted = replica -> isMovable(replica) && accepts.test(replica);
     for (Replica spare : tier.spares) {

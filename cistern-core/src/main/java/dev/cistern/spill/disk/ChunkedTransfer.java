@@ -7,10 +7,10 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/// The chunks of one transfer, which a crew's thread works through while the caller waits.
+/// The chunks of one transfer, which an I/O thread works through while the caller waits.
 ///
-/// The caller never leaves before that thread has let go of the memory. An interrupt stops the job
-/// after the chunk that is under way.
+/// The caller never returns while that thread still uses the memory. An interrupt stops the
+/// transfer after the chunk that is under way.
 public final class ChunkedTransfer implements Runnable {
   public interface ChunkWork {
     void run(DiskRecord.Chunk chunk) throws IOException;
@@ -53,9 +53,10 @@ public final class ChunkedTransfer implements Runnable {
     }
   }
 
-  /// Has `crew` run the job, and gives each chunk to `alongside` on this thread: whenever it can,
-  /// or if it `follows`, once the crew is done with that chunk.
-  public void runOn(IoThreads crew, boolean follows, ChunkWork alongside)
+  /// Runs the transfer on one of `threads`, while this thread gives each chunk to `alongside`.
+  ///
+  /// @param follows whether `alongside` must wait until the I/O thread is done with each chunk
+  public void runOn(IoThreads threads, boolean follows, ChunkWork alongside)
       throws IOException, InterruptedException {
     if (Thread.interrupted()) {
       throw new InterruptedException();
@@ -67,15 +68,15 @@ public final class ChunkedTransfer implements Runnable {
       }
       return;
     }
-    boolean isWanted = false;
+    boolean isComplete = false;
     try {
-      crew.executeUrgently(this);
+      threads.executeUrgently(this);
       for (int index = 0; index < chunks.size() && awaitChunks(follows ? index + 1 : 0); index++) {
         alongside.run(chunks.get(index));
       }
-      isWanted = true;
+      isComplete = true;
     } finally {
-      if (!isWanted) {
+      if (!isComplete) {
         cancel();
       }
       awaitChunks(Integer.MAX_VALUE);
@@ -96,7 +97,7 @@ public final class ChunkedTransfer implements Runnable {
     state.compareAndSet(QUEUED, OVER);
   }
 
-  /// Waits until so many chunks are done or the job is over, and tells whether to go on.
+  /// Waits until `count` chunks are done or the transfer is over. Returns whether to go on.
   private boolean awaitChunks(int count) {
     BooleanSupplier isDue = () -> doneChunks >= count || state.get() == OVER;
     if (!SpinWait.until(isDue)) {

@@ -2,11 +2,12 @@ package dev.cistern.spill.disk;
 
 import java.io.IOException;
 
-/// The spill file no longer has the bytes that were written. The message says what shows that.
+/// The spill file no longer has the bytes that were written. The message says how that was
+/// detected.
 public final class DamagedFileException extends IOException {
   private static final long serialVersionUID = 1;
 
-  public DamagedFileException(String sign) {
-    super(sign);
+  public DamagedFileException(String symptom) {
+    super(symptom);
   }
 }

@@ -5,10 +5,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /// Where an entry's bytes are in the spill file, and a checksum for each chunk of them. The
-/// checksums stay in memory, so that stale bytes cannot bring a matching one with them.
+/// checksums stay in memory, so that stale bytes in the file cannot come with a stale checksum that
+/// matches them.
 public final class DiskRecord {
-  /// The most that one call moves. It bounds how long a cancelled transfer goes on, and how much is
-  /// left to check once the last read is done.
+  /// The most bytes that one read or write moves. This bounds how long a cancelled transfer goes
+  /// on, and how much is left to check once the last read is done.
   public static final int CHUNK_BYTES = 256 << 10;
 
   private static final long NOT_IN_FILE = -1;

@@ -98,7 +98,7 @@ public final class FileSpace {
   }
 
   /// Returns the length to which the caller must now cut the file. It leaves `keptBytes` of
-  /// [#writtenFreeBytes()], if there are so many.
+  /// [#writtenFreeBytes()], if there are that many.
   public long truncate(long keptBytes) {
     long length = end;
     long missingBytes = keptBytes - (writtenFreeBytes - written.bytesWithin(end, limitBytes));
@@ -130,7 +130,7 @@ public final class FileSpace {
     }
   }
 
-  /// All that needs Java heap comes before any change that could not be undone.
+  /// Allocates all its Java objects before it makes any change that it could not undo.
   private void give(long start, long byteSize) {
     long writtenBytes = written.bytesWithin(start, start + byteSize);
     Map.Entry<Long, Gap> lower = byStart.lowerEntry(start);

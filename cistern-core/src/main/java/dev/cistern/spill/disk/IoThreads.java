@@ -53,7 +53,7 @@ public final class IoThreads {
     this.maxThreads = maxThreads;
   }
 
-  /// Tells whether the calling thread is of such a pool, and so may use a channel itself.
+  /// Tells whether the calling thread belongs to an `IoThreads`, and so may use a channel itself.
   static boolean isIoThread() {
     return Thread.currentThread() instanceof Worker;
   }
@@ -101,7 +101,8 @@ public final class IoThreads {
     }
   }
 
-  /// Drops the tasks that have not begun, for which no caller may be waiting. May be repeated.
+  /// Drops the tasks that have not begun, so no caller may still be waiting for one. May be
+  /// repeated.
   public void shutDown() {
     synchronized (lock) {
       isShutDown = true;

@@ -32,7 +32,8 @@ import org.jspecify.annotations.Nullable;
 public final class SpillFile implements AutoCloseable {
   private final FileChannel channel;
 
-  /// Writes share this, so that none lands in a tail that is being cut off.
+  /// Writes hold the read lock and truncation the write lock, so that no write lands in a tail that
+  /// is being cut off.
   private final ReadWriteLock length = new ReentrantReadWriteLock();
 
   private final @Nullable ChunkCipher cipher;
@@ -61,7 +62,8 @@ public final class SpillFile implements AutoCloseable {
         onlyOurs);
   }
 
-  /// Words a fault. These kinds give only a path as their message.
+  /// Describes a fault for a message. The JDK's own message for the first three kinds is only a
+  /// path.
   public static String causeOf(IOException fault) {
     return switch (fault) {
       case FileAlreadyExistsException inTheWay -> inTheWay.getFile() + " is not a folder";
@@ -81,8 +83,9 @@ public final class SpillFile implements AutoCloseable {
       if (record.seals == null) {
         record.seals = new ChunkCipher.Seal[record.checksums.length];
       }
-      try (StagingBuffers.Loan loan = scratch.borrow()) {
-        MemorySegment sealed = loan.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
+      try (StagingBuffers.Borrowed borrowed = scratch.borrow()) {
+        MemorySegment sealed =
+            borrowed.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
         record.seals[chunk.index()] = cipher.encrypt(bytes, sealed);
         write(sealed.asByteBuffer().limit(chunk.byteSize()), chunk.filePosition());
       }
@@ -91,8 +94,8 @@ public final class SpillFile implements AutoCloseable {
 
   /// Makes the file system set blocks aside for a chunk.
   public void writeZeroes(Chunk chunk) throws IOException {
-    try (StagingBuffers.Loan loan = scratch.borrow()) {
-      MemorySegment zeroes = loan.segment.asSlice(0, chunk.byteSize()).fill((byte) 0);
+    try (StagingBuffers.Borrowed borrowed = scratch.borrow()) {
+      MemorySegment zeroes = borrowed.segment.asSlice(0, chunk.byteSize()).fill((byte) 0);
       write(zeroes.asByteBuffer(), chunk.filePosition());
     }
   }
@@ -104,8 +107,9 @@ public final class SpillFile implements AutoCloseable {
     } else if (cipher == null) {
       read(bytes.asByteBuffer(), chunk.filePosition());
     } else {
-      try (StagingBuffers.Loan loan = scratch.borrow()) {
-        MemorySegment sealed = loan.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
+      try (StagingBuffers.Borrowed borrowed = scratch.borrow()) {
+        MemorySegment sealed =
+            borrowed.segment.asSlice(0, chunk.byteSize() + ChunkCipher.TAG_BYTES);
         read(sealed.asByteBuffer().limit(chunk.byteSize()), chunk.filePosition());
         if (!cipher.decrypt(sealed, Objects.requireNonNull(record.seals)[chunk.index()], bytes)) {
           throw new DamagedFileException(
@@ -140,7 +144,7 @@ public final class SpillFile implements AutoCloseable {
     }
   }
 
-  /// Cuts the file down to what `newLength` says once no write is under way.
+  /// Waits until no write is under way, and then asks `newLength` and cuts the file to that length.
   public void truncate(LongSupplier newLength) throws IOException {
     length.writeLock().lock();
     try {

@@ -5,10 +5,10 @@ import java.util.function.BooleanSupplier;
 /// A short wait that does not sleep. Waking a thread on an idle core can take 50 µs, and a transfer
 /// would pay that twice, where the page cache moves 1 MiB in 200 µs.
 public final class SpinWait {
-  /// A wait that is longer than this is for a real disk, beside which a wake-up costs little.
+  /// A longer wait means real disk I/O, compared with which a wake-up costs little.
   private static final long MAX_NANOS = 250_000;
 
-  /// The awaited thread may need this very core, so it is offered to others this often.
+  /// The spinning thread yields this often, since the awaited thread may need the same core.
   private static final long SPIN_NANOS = 25_000;
 
   private SpinWait() {}

@@ -6,9 +6,9 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 
-/// A few host buffers, for bytes that pass between two places that the host cannot touch, or
-/// between one of those and the disk. They are made when first needed, and come from no tier, since
-/// every tier may be full. A thread holds at most one buffer of each instance at a time.
+/// A few host buffers, for copies from memory that the host cannot touch to other such memory or to
+/// the disk, and back. They are made when first needed, and come from no tier, since every tier may
+/// be full. A thread holds at most one buffer of each instance at a time.
 public final class StagingBuffers implements AutoCloseable {
   public static final int BUFFER_BYTES = 1 << 20;
   private static final int BUFFERS = 4;
@@ -20,11 +20,11 @@ public final class StagingBuffers implements AutoCloseable {
   private final Semaphore permits = new Semaphore(BUFFERS, true);
   private final Queue<MemorySegment> spare = new ConcurrentLinkedQueue<>();
 
-  /// A borrowed buffer.
-  public final class Loan implements AutoCloseable {
+  /// A buffer that goes back when it is closed.
+  public final class Borrowed implements AutoCloseable {
     public final MemorySegment segment;
 
-    private Loan(MemorySegment segment) {
+    private Borrowed(MemorySegment segment) {
       this.segment = segment;
     }
 
@@ -44,11 +44,11 @@ public final class StagingBuffers implements AutoCloseable {
     this.bufferBytes = bufferBytes;
   }
 
-  public Loan borrow() {
+  public Borrowed borrow() {
     permits.acquireUninterruptibly();
     try {
       MemorySegment segment = spare.poll();
-      return new Loan(segment != null ? segment : arena.allocate(bufferBytes, 4096));
+      return new Borrowed(segment != null ? segment : arena.allocate(bufferBytes, 4096));
     } catch (RuntimeException | Error fault) {
       permits.release();
       throw fault;
