@@ -90,7 +90,7 @@ final class ProcessLimitsTest {
     /**
      * All the addresses that the test allows, so that a missing refusal cannot fill the machine.
      */
-    private static final int MOST_BUFFERS = 64;
+    private static final int MAX_BUFFERS = 64;
 
     private Filler() {}
 
@@ -111,7 +111,7 @@ final class ProcessLimitsTest {
     private static void fillAndEmpty(MemoryPool pool) {
       List<MemoryBuffer> buffers = new ArrayList<>();
       try {
-        while (buffers.size() < MOST_BUFFERS) {
+        while (buffers.size() < MAX_BUFFERS) {
           buffers.add(Stamps.stamped(pool.allocate(BUFFER_BYTES), buffers.size() + 1));
         }
       } catch (MemoryExhaustedException refusal) {
