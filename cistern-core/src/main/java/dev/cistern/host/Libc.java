@@ -41,7 +41,7 @@ final class Libc {
           FunctionDescriptor.of(
               JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG));
   private static final MethodHandle MUNMAP =
-      bind("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG), ERRNO);
+      bind("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG));
   private static final MethodHandle MADVISE =
       bind("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT), ERRNO);
   private static final MethodHandle ALIGNED_ALLOC =
@@ -67,12 +67,10 @@ final class Libc {
     return address == -1 ? 0 : address;
   }
 
-  /// Returns 0, or the error's number.
-  static int unmap(long address, long byteSize) {
-    try (Arena arena = Arena.ofConfined()) {
-      MemorySegment state = arena.allocate(CALL_STATE);
-      return errno(call(() -> (int) MUNMAP.invokeExact(state, address, byteSize)), state);
-    }
+  /// Returns whether it succeeded. It leaves `errno` unread, so that nothing can throw afterwards:
+  /// the caller would unmap the addresses again, when they may be someone else's.
+  static boolean unmap(long address, long byteSize) {
+    return call(() -> (int) MUNMAP.invokeExact(address, byteSize)) == 0;
   }
 
   /// Returns 0, or the error's number.

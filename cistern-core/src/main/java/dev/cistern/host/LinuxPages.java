@@ -54,7 +54,7 @@ final class LinuxPages implements VirtualMemory {
     // EINVAL says that this kernel has no huge pages to keep out.
     int errno = Libc.advise(mapped, mappedBytes, Libc.MADV_NOHUGEPAGE);
     if (errno != 0 && errno != Libc.EINVAL) {
-      check("munmap", Libc.unmap(mapped, mappedBytes));
+      unmap(mapped, mappedBytes);
       return null;
     }
     boolean huge = errno == 0 && unitBytes > pageBytes;
@@ -101,9 +101,14 @@ final class LinuxPages implements VirtualMemory {
   public void release(Block reservation) {
     BlockOwner.requireNone(reservation);
     Mapping mapping = (Mapping) reservation;
-    mapping
-        .lifetime()
-        .end(() -> check("munmap", Libc.unmap(mapping.mappedAddress(), mapping.mappedBytes())));
+    mapping.lifetime().end(() -> unmap(mapping.mappedAddress(), mapping.mappedBytes()));
+  }
+
+  private static void unmap(long address, long byteSize) {
+    if (!Libc.unmap(address, byteSize)) {
+      throw new IllegalStateException(
+          "munmap failed. The process may have as many mappings as vm.max_map_count allows.");
+    }
   }
 
   private static void check(String call, int errno) {

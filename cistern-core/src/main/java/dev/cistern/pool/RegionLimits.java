@@ -15,9 +15,9 @@ public final class RegionLimits {
   private static final RegionLimits NONE = new RegionLimits(BlockRules.NONE);
 
   /// Far above any real block or multiple, and far below where rounding could overflow.
-  private static final long MOST_BYTES = 1L << 47;
+  private static final long MAX_BYTES = 1L << 47;
 
-  private static final long MOST_MULTIPLE_BYTES = 1L << 30;
+  private static final long MAX_MULTIPLE_BYTES = 1L << 30;
 
   final BlockRules rules;
 
@@ -40,7 +40,7 @@ public final class RegionLimits {
   ///
   /// @throws IllegalArgumentException if it is not positive, or is above the greatest size
   public RegionLimits minBlockBytes(long byteSize) {
-    require(byteSize, MOST_BYTES, "The least size of block");
+    require(byteSize, MAX_BYTES, "The least size of block");
     return new RegionLimits(
         new BlockRules(byteSize, rules.maxBytes(), rules.maxBlocks(), rules.multipleBytes()));
   }
@@ -68,7 +68,7 @@ public final class RegionLimits {
   ///
   /// @throws IllegalArgumentException if it is not from 1 to 1 GiB
   public RegionLimits sizeMultiple(long byteSize) {
-    require(byteSize, MOST_MULTIPLE_BYTES, "The size multiple");
+    require(byteSize, MAX_MULTIPLE_BYTES, "The size multiple");
     return new RegionLimits(
         new BlockRules(rules.minBytes(), rules.maxBytes(), rules.maxBlocks(), byteSize));
   }

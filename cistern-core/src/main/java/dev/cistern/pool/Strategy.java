@@ -3,7 +3,7 @@ package dev.cistern.pool;
 import dev.cistern.placement.SlabGeometry;
 import dev.cistern.pool.layout.LayoutFactory;
 
-/// Where a pool puts its buffers. Handles, limits and reports are the same under every strategy.
+/// Where a pool puts its buffers. Buffers, limits and reports are the same under every strategy.
 public final class Strategy {
   private static final Strategy AUTO = new Strategy("auto", LayoutFactory.AUTO);
   private static final Strategy PASS_THROUGH =

@@ -2,8 +2,10 @@ package dev.cistern.spi;
 
 /// A holder of buffers that can close some when memory runs short, such as a cache.
 ///
-/// It is called on the thread whose request does not fit, with no lock of Cistern's held, and by
-/// several threads at once. It may allocate, and is not asked again on account of that.
+/// It is called on the thread whose request does not fit, with no lock of Cistern's held. Requests
+/// usually take turns, but it must be thread-safe. It may allocate, and is not asked again on
+/// account of that. It may wait for another thread that allocates: if there is no room, that thread
+/// is refused after a second.
 @FunctionalInterface
 public interface Reclaimer {
   /// Closes buffers of about `wantedBytes` in all, and returns their size. It is asked again until

@@ -1,6 +1,7 @@
 package dev.cistern.spill;
 
 import dev.cistern.internal.Cleanup;
+import dev.cistern.internal.Headroom;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.catalog.Catalog;
@@ -65,7 +66,7 @@ final class EntryLifecycle implements Replica.LeaseListener {
 
   /// Closes an entry. A second call finishes what an `Error` cut short.
   void close(Entry entry) {
-    StackProbe.requireRoom();
+    Headroom.requireStack();
     if (catalog.markClosed(entry)) {
       dispose(entry);
     }

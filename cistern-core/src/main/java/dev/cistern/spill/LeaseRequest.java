@@ -194,7 +194,7 @@ final class LeaseRequest implements TierAccess.Operation {
   private void endAttempt(boolean isGranted) {
     List<Entry> disposable = isGranted ? List.of() : catalog.cancel(batch);
     try {
-      Cleanup.forEach(batch.latched(), lifecycle::unlatch);
+      Cleanup.forEach(List.copyOf(batch.latched()), lifecycle::unlatch);
     } finally {
       Cleanup.forEach(disposable, lifecycle::dispose);
     }

@@ -22,6 +22,7 @@ public final class ChildJvm {
     command.addAll(
         List.of(
             "-ea",
+            "-XX:MaxJavaStackTraceDepth=25",
             "-XX:ErrorFile=" + folder.resolve("crash"),
             "--enable-native-access=ALL-UNNAMED",
             "-cp",

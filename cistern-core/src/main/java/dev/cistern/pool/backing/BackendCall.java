@@ -2,9 +2,6 @@ package dev.cistern.pool.backing;
 
 import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.Shortage;
-import dev.cistern.spi.Block;
-import dev.cistern.spi.MemoryResource;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /// A pool's call to its resource, as a lower pool sees it. It is passed as a scoped value, so it
@@ -38,9 +35,7 @@ public final class BackendCall {
     return refusal;
   }
 
-  @Nullable Block allocate(MemoryResource source, long byteSize, long byteAlignment) {
-    return ScopedValue.where(CURRENT, this)
-        .call(() -> Optional.ofNullable(source.allocate(byteSize, byteAlignment)))
-        .orElse(null);
+  void run(Runnable call) {
+    ScopedValue.where(CURRENT, this).run(call);
   }
 }

@@ -35,6 +35,9 @@ public final class BlockHeap implements RangeHeap {
   /// Every empty block, and some that have been used since: taking a range leaves this alone.
   private final SequencedSet<Held> maybeEmpty = new LinkedHashSet<>();
 
+  /// Whether a block became empty while the heap was too full to list it.
+  private boolean hasUnlisted;
+
   private long idleBytes;
 
   public BlockHeap(Upstream upstream, Placement placement) {
@@ -189,12 +192,20 @@ public final class BlockHeap implements RangeHeap {
     idleBytes += block.grant.chargedBytes();
     block.idleTicks = 0;
     if (!block.isListed) {
-      maybeEmpty.add(block);
-      block.isListed = true;
+      try {
+        maybeEmpty.add(block);
+        block.isListed = true;
+      } catch (OutOfMemoryError _) {
+        hasUnlisted = true;
+      }
     }
   }
 
   private synchronized List<Held> emptyBlocks() {
+    if (hasUnlisted) {
+      maybeEmpty.addAll(blocks.descending());
+      hasUnlisted = false;
+    }
     maybeEmpty.forEach(block -> block.isListed = block.takenRanges == 0);
     maybeEmpty.removeIf(block -> !block.isListed);
     return List.copyOf(maybeEmpty);

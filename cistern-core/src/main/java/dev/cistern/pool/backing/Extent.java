@@ -9,6 +9,7 @@ import dev.cistern.spi.Block;
 /// Invariant: a committed page is idle exactly when no taken range touches it.
 final class Extent {
   final int number;
+  final Upstream.Grant grant;
   final Block reservation;
 
   /// The position of page 0.
@@ -30,9 +31,10 @@ final class Extent {
   int added;
   int takenRanges;
 
-  Extent(int number, Block reservation, long start, long pageCount) {
+  Extent(int number, Upstream.Grant grant, long start, long pageCount) {
     this.number = number;
-    this.reservation = reservation;
+    this.grant = grant;
+    reservation = grant.block();
     this.start = start;
     this.pageCount = pageCount;
     for (int age = 0; age < aged.length; age++) {

@@ -3,7 +3,7 @@ package dev.cistern.pool.backing;
 import dev.cistern.pool.limit.Clock;
 import dev.cistern.pool.limit.Deadline;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 
 /// Held for every change to what a pool holds, except the close of a dedicated buffer. Its holder
@@ -15,7 +15,13 @@ public final class GrowthLock {
 
   private final ReentrantLock lock = new ReentrantLock();
   private final Clock clock;
-  private final AtomicBoolean isInBackend = new AtomicBoolean();
+
+  /// Counts the holders' entries to the backend and their exits, so it is odd during a call.
+  private final AtomicLong backendSteps = new AtomicLong();
+
+  /// The value of `backendSteps` for a call that has outlasted its grace, so that nobody gives that
+  /// call another. One request may come for this lock dozens of times.
+  private volatile long stalledStep = -1;
 
   /// The holder's, which also binds its calls to a lower pool.
   private Deadline deadline = Deadline.NONE;
@@ -27,7 +33,7 @@ public final class GrowthLock {
   }
 
   public void lock() {
-    lock.lock();
+    clock.lock(lock);
   }
 
   /// Takes the lock, or gives up once the deadline has passed, or a timed caller is interrupted,
@@ -79,7 +85,8 @@ public final class GrowthLock {
   /// Called before and after each call to the backend, by any thread.
   void setInBackend(boolean inBackend) {
     if (lock.isHeldByCurrentThread()) {
-      isInBackend.setRelease(inBackend);
+      backendSteps.setRelease(
+          inBackend ? backendSteps.getPlain() | 1 : (backendSteps.getPlain() + 1) & ~1L);
     }
   }
 
@@ -91,7 +98,8 @@ public final class GrowthLock {
       for (long stalledNanos = 0; ; ) {
         long leftNanos = isInterrupted && deadline.isTimed() ? 0 : deadline.leftNanos();
         long allowedNanos = maxNanos - (clock.nanoTime() - startNanos);
-        if (allowedNanos <= 0 || (leftNanos == 0 && stalledNanos >= Deadline.GRACE_NANOS)) {
+        long step = backendSteps.get();
+        if (allowedNanos <= 0 || (leftNanos == 0 && step == stalledStep)) {
           return false;
         }
         try {
@@ -100,7 +108,13 @@ public final class GrowthLock {
               Math.min(allowedNanos, Math.max(LOOK_NANOS, leftNanos - Deadline.GRACE_NANOS)))) {
             return true;
           }
-          stalledNanos += isInBackend.get() ? LOOK_NANOS : 0;
+          step = backendSteps.get();
+          if ((step & 1) == 1) {
+            stalledNanos += LOOK_NANOS;
+            if (stalledNanos >= Deadline.GRACE_NANOS) {
+              stalledStep = step;
+            }
+          }
         } catch (InterruptedException _) {
           isInterrupted = true;
         }

@@ -328,21 +328,21 @@ public final class PagedHeap implements RangeHeap {
   private boolean reserve(int space, long extentBytes) {
     // The pool's pages may be larger than anything that the backend aligns a reservation to.
     long slackBytes = Math.max(0, pageBytes - Long.lowestOneBit(memory.preferredCommitBytes()));
-    Block reservation = upstream.reserve(memory, extentBytes + slackBytes);
-    if (reservation == null) {
+    Upstream.Grant grant = upstream.reserve(memory, extentBytes + slackBytes);
+    if (grant == null) {
       return false;
     }
+    Block reservation = grant.block();
     long start = Bytes.alignUp(upstream.startOf(reservation), pageBytes);
     if (start - upstream.startOf(reservation) + extentBytes > reservation.byteSize()) {
-      upstream.release(memory, reservation);
+      upstream.free(grant);
       throw new IllegalStateException(
           upstream.resource
               + " gave a reservation that is too small or not aligned: "
               + reservation);
     }
     synchronized (this) {
-      Extent extent =
-          new Extent(extents.nextNumber(), reservation, start, extentBytes >>> pageShift);
+      Extent extent = new Extent(extents.nextNumber(), grant, start, extentBytes >>> pageShift);
       extents.add(extent);
       extent.space = space;
       extent.added = spaces[space].addSpan(extent.number, start, extentBytes);
@@ -358,7 +358,7 @@ public final class PagedHeap implements RangeHeap {
       spaces[extent.space].removeSpan(extent.added);
       extents.remove(extent.number);
     }
-    upstream.release(memory, extent.reservation);
+    upstream.free(extent.grant);
     return true;
   }
 

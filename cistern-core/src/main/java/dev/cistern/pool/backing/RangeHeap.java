@@ -30,22 +30,24 @@ public interface RangeHeap {
 
   Block blockOf(int token);
 
-  /// See [TierAccess#holeOf].
+  /// Returns the free range that giving a range back would leave, or null if its neighbours do not
+  /// matter.
   default @Nullable Hole holeOf(int token) {
     return null;
   }
 
-  /// See [TierAccess#unitOf].
+  /// Returns what around a range must all be free to be of use to a request for `holeBytes`, or
+  /// null if the range alone is of use.
   @Nullable Hole unitOf(int token, long holeBytes);
 
   /// Takes enough from the backend that [#takeHeld] will succeed, unless another thread is first.
   /// Under the growth lock.
   @Nullable Shortage grow(long byteSize, long byteAlignment, LongPredicate makeRoom);
 
-  /// See [Layout#roundedBytes].
+  /// Returns the size of the range that a request for `byteSize` takes.
   long roundedBytes(long byteSize);
 
-  /// See [Layout#minHeldBytes].
+  /// Returns the least that an empty heap would hold to serve ranges of `roundedBytes`.
   long minHeldBytes(long roundedBytes, long byteAlignment);
 
   /// Returns the bytes that [#release] could give back.
@@ -53,9 +55,11 @@ public interface RangeHeap {
 
   long pageBytes();
 
-  /// See [Layout#release].
+  /// Gives back idle memory until `wantedBytes` have gone, and returns whether any did. Under the
+  /// growth lock.
   boolean release(long wantedBytes);
 
-  /// See [Layout#tick].
+  /// Ages the idle memory, and gives back what has been idle for long enough. Under the growth
+  /// lock.
   void tick();
 }

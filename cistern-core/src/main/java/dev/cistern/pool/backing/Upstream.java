@@ -16,9 +16,9 @@ import dev.cistern.spi.MemoryResource;
 import dev.cistern.spi.VirtualMemory;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.Objects;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
@@ -34,8 +34,40 @@ public final class Upstream extends QueuedConstraint {
   /// is known to be a real address.
   public static final long NO_ADDRESS = Long.MIN_VALUE;
 
-  /// A block, its source, the size that was asked for, and what it was charged.
-  public record Grant(Block block, MemoryResource source, long byteSize, long chargedBytes) {}
+  /// A block or a reservation, and what it was charged. It is made before the backend is called,
+  /// and has all that returning the block needs, so that a full Java heap cannot lose one.
+  public static final class Grant {
+    private final MemoryResource source;
+    private final long byteSize;
+    private final long chargedBytes;
+
+    /// Where a reservation goes back to.
+    private final @Nullable VirtualMemory pages;
+
+    private @Nullable Block block;
+    private @Nullable Grant nextFailed;
+
+    private Grant(
+        MemoryResource source, long byteSize, long chargedBytes, @Nullable VirtualMemory pages) {
+      this.source = source;
+      this.byteSize = byteSize;
+      this.chargedBytes = chargedBytes;
+      this.pages = pages;
+    }
+
+    public Block block() {
+      return Objects.requireNonNull(block);
+    }
+
+    /// Returns the size that was asked for.
+    public long byteSize() {
+      return byteSize;
+    }
+
+    public long chargedBytes() {
+      return chargedBytes;
+    }
+  }
 
   public final MemoryResource resource;
   public final LimitNode limit;
@@ -52,8 +84,8 @@ public final class Upstream extends QueuedConstraint {
   private final AtomicLong returnedBytes = new AtomicLong();
   private final AtomicLong calls = new AtomicLong();
 
-  /// Calls to free a block or a reservation that threw, to be made again.
-  private final Queue<Runnable> failedFrees = new ConcurrentLinkedQueue<>();
+  /// The list of grants whose return threw, to be tried again. This object guards it.
+  private @Nullable Grant firstFailed;
 
   private final WeakReference<Object> asOwner = new WeakReference<>(this);
   private final Semaphore blockPermits;
@@ -193,6 +225,7 @@ public final class Upstream extends QueuedConstraint {
     if (isPreallocated) {
       return new Shortage(limit, chargedBytes);
     }
+    Grant grant = new Grant(source, byteSize, chargedBytes, null);
     if (!blockPermits.tryAcquire()) {
       return blockRules.tooManyBlocks();
     }
@@ -201,25 +234,24 @@ public final class Upstream extends QueuedConstraint {
       blockPermits.release();
       return shortage;
     }
-    Block block = null;
     BackendCall call = null;
     try {
       beginCall();
       if (source instanceof UnscopedMemory) {
-        block = source.allocate(byteSize, byteAlignment);
+        grant.block = source.allocate(byteSize, byteAlignment);
       } else {
         call = new BackendCall(growth.deadlineOfCaller(), growth.isExclusive());
-        block = call.allocate(source, byteSize, byteAlignment);
+        call.run(() -> grant.block = source.allocate(byteSize, byteAlignment));
       }
     } finally {
       endCall();
-      settleCharge(chargedBytes, block != null);
-      blockPermits.release(block == null ? 1 : 0);
+      blockPermits.release(grant.block == null ? 1 : 0);
+      settleCharge(chargedBytes, grant.block != null);
     }
+    Block block = grant.block;
     if (block == null) {
       return new Shortage(this, chargedBytes).causedBy(call == null ? null : call.refusal());
     }
-    Grant grant = new Grant(block, source, byteSize, chargedBytes);
     try {
       requireAsAsked(block, byteSize, byteAlignment);
       BlockOwner.set(block, asOwner);
@@ -231,33 +263,45 @@ public final class Upstream extends QueuedConstraint {
     return null;
   }
 
-  /// Returns a block. If the resource throws, the block stays charged until [#retryFailedFrees()].
+  /// Returns a block or a reservation. If the resource throws, it stays charged until
+  /// [#retryFailedFrees()].
   public void free(Grant grant) {
-    callUntilDone(
-        () -> {
-          BlockOwner.set(grant.block(), null);
-          grant.source().free(grant.block());
-          noteReturned(grant.chargedBytes());
-          blockPermits.release();
-        });
-  }
-
-  @Nullable Block reserve(VirtualMemory memory, long byteSize) {
-    beginCall();
     try {
-      Block reservation = memory.reserve(byteSize);
-      if (reservation != null) {
-        BlockOwner.set(reservation, asOwner);
+      beginCall();
+      BlockOwner.set(grant.block(), null);
+      if (grant.pages == null) {
+        grant.source.free(grant.block());
+      } else {
+        grant.pages.release(grant.block());
       }
-      return reservation;
+    } catch (RuntimeException | Error fault) {
+      synchronized (this) {
+        grant.nextFailed = firstFailed;
+        firstFailed = grant;
+      }
+      throw fault;
     } finally {
       endCall();
     }
+    if (grant.pages == null) {
+      blockPermits.release();
+      noteReturned(grant.chargedBytes);
+    }
   }
 
-  void release(VirtualMemory memory, Block reservation) {
-    BlockOwner.set(reservation, null);
-    callUntilDone(() -> memory.release(reservation));
+  @Nullable Grant reserve(VirtualMemory memory, long byteSize) {
+    Grant grant = new Grant(resource, byteSize, 0, memory);
+    beginCall();
+    try {
+      grant.block = memory.reserve(byteSize);
+    } finally {
+      endCall();
+    }
+    if (grant.block == null) {
+      return null;
+    }
+    BlockOwner.set(grant.block, asOwner);
+    return grant;
   }
 
   @Nullable Shortage commit(VirtualMemory memory, Block reservation, long offset, long byteSize) {
@@ -288,16 +332,15 @@ public final class Upstream extends QueuedConstraint {
     noteReturned(byteSize);
   }
 
-  public boolean hasFailedFrees() {
-    return !failedFrees.isEmpty();
+  public synchronized boolean hasFailedFrees() {
+    return firstFailed != null;
   }
 
   public void retryFailedFrees() {
-    List<Runnable> calls = new ArrayList<>();
-    for (Runnable call = failedFrees.poll(); call != null; call = failedFrees.poll()) {
-      calls.add(call);
+    if (hasFailedFrees()) {
+      Consumer<Grant> retry = this::free;
+      Cleanup.forEach(takeFailed(), retry);
     }
-    Cleanup.forEach(calls, this::callUntilDone);
   }
 
   /// For a caller whom the fault does not concern. It has been thrown once already.
@@ -309,16 +352,14 @@ public final class Upstream extends QueuedConstraint {
     }
   }
 
-  private void callUntilDone(Runnable call) {
-    try {
-      beginCall();
-      call.run();
-    } catch (RuntimeException | Error fault) {
-      failedFrees.add(call);
-      throw fault;
-    } finally {
-      endCall();
+  private synchronized List<Grant> takeFailed() {
+    List<Grant> grants = new ArrayList<>();
+    for (Grant grant = firstFailed; grant != null; grant = grant.nextFailed) {
+      grants.add(grant);
     }
+    Collections.reverse(grants);
+    firstFailed = null;
+    return grants;
   }
 
   private void beginCall() {
@@ -333,7 +374,9 @@ public final class Upstream extends QueuedConstraint {
   private void settleCharge(long bytes, boolean taken) {
     if (taken) {
       long nowBytes = heldBytes.addAndGet(bytes);
-      peakHeldBytes.accumulateAndGet(nowBytes, Math::max);
+      for (long peak = peakHeldBytes.get(); peak < nowBytes; peak = peakHeldBytes.get()) {
+        peakHeldBytes.compareAndSet(peak, nowBytes);
+      }
       recorder.took(bytes, nowBytes);
     } else {
       limit.refund(bytes);

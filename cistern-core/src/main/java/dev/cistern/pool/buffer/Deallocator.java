@@ -1,5 +1,6 @@
 package dev.cistern.pool.buffer;
 
+import dev.cistern.internal.Headroom;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.limit.LimitPath;
 import dev.cistern.pool.limit.Quota;
@@ -58,10 +59,25 @@ public final class Deallocator {
     return root.labelOf(buffer.charge);
   }
 
+  /// Called before a close changes anything. Throws a `StackOverflowError` or an `OutOfMemoryError`
+  /// if the close could not be completed, which leaves it to be repeated.
+  ///
+  /// In an open pool a close needs little stack and no heap, and the pool tries again later what
+  /// the backend failed to free. A closed pool may get no other chance.
+  public void beforeFree() {
+    Headroom.requireStack();
+    if (shedding && root.hasEnded()) {
+      Headroom.requireAmple();
+    }
+  }
+
   /// Called when a buffer's memory is back in its layout, or pending.
   public void afterFree(PooledBuffer buffer) {
-    settleIfShedding();
-    path.noteFree(buffer.byteSize(), buffer.charge);
+    try {
+      settleIfShedding();
+    } finally {
+      path.noteFree(buffer.byteSize(), buffer.charge);
+    }
   }
 
   /// Undoes the placing and charging of a buffer that was never given out, and wakes nobody.
@@ -77,7 +93,11 @@ public final class Deallocator {
   }
 
   public void reportFree(PooledBuffer buffer) {
-    freeListener.accept(buffer);
+    try {
+      freeListener.accept(buffer);
+    } catch (OutOfMemoryError | StackOverflowError _) {
+      // The memory must go back, recorded or not.
+    }
   }
 
   void freeInOrder(PooledBuffer buffer, Queues queues) {

@@ -3,12 +3,12 @@ package dev.cistern.pool.buffer;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.limit.ByteCount;
 import dev.cistern.spi.Block;
-import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.atomic.AtomicLong;
 
 /// The origin of buffers of size 0, which hold no memory but are counted like any other.
 public final class EmptyBuffers extends Origin {
   private final Deallocator deallocator;
-  private final LongAdder placed = new LongAdder();
+  private final AtomicLong placed = new AtomicLong();
 
   public EmptyBuffers(Deallocator deallocator) {
     this.deallocator = deallocator;
@@ -16,11 +16,11 @@ public final class EmptyBuffers extends Origin {
 
   public void place(PooledBuffer buffer) {
     buffer.placeAt(this, deallocator.upstream.hasAddresses ? 0 : Upstream.NO_ADDRESS, 0);
-    placed.increment();
+    placed.incrementAndGet();
   }
 
   public ByteCount placed() {
-    return new ByteCount(0, placed.sum());
+    return new ByteCount(0, placed.get());
   }
 
   @Override
@@ -40,6 +40,6 @@ public final class EmptyBuffers extends Origin {
 
   @Override
   public void takeBack(PooledBuffer buffer) {
-    placed.decrement();
+    placed.decrementAndGet();
   }
 }

@@ -1,6 +1,7 @@
 package dev.cistern.pool.buffer;
 
 import dev.cistern.internal.Cleanup;
+import dev.cistern.pool.limit.Clock;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spi.Fence;
 import java.util.ArrayList;
@@ -51,9 +52,9 @@ final class Fences {
     }
   }
 
-  void awaitThen(Runnable action) {
+  void awaitThen(Clock clock, Runnable action) {
     record();
-    inUse.lock();
+    clock.lock(inUse);
     try {
       if (!done) {
         recorded.forEach(Fence::await);
@@ -64,12 +65,18 @@ final class Fences {
     }
   }
 
+  /// An action that runs out of heap or stack is run again by the next call.
   private void finish(Runnable action) {
     done = true;
     try {
       action.run();
+    } catch (OutOfMemoryError | StackOverflowError fault) {
+      done = false;
+      throw fault;
     } finally {
-      Cleanup.forEach(recorded, Fence::close);
+      if (done) {
+        Cleanup.forEach(recorded, Fence::close);
+      }
     }
   }
 }

@@ -6,13 +6,14 @@ import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.jfr.Events;
 import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.limit.ByteCount;
+import dev.cistern.pool.limit.Clock;
 import dev.cistern.spi.DeviceQueue;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,9 @@ public final class PendingFrees {
 
   /// A class may hold buffers that a request cannot use, of which so many are looked past.
   private static final int REUSE_PROBES = 8;
+
+  /// There is a place for each of so many threads whose closes find the Java heap full at once.
+  private static final int MAX_UNQUEUED = 64;
 
   private static final class Closed extends SizeBins.Item<Closed> {
     final Batch batch;
@@ -48,6 +52,11 @@ public final class PendingFrees {
     final Fences fences;
     final List<Closed> buffers = new ArrayList<>();
     boolean sealed;
+
+    /// How many of the buffers have gone back to their origins, and how many have left the totals.
+    int takenBack;
+
+    int uncounted;
 
     Batch(long number, Group group) {
       this.number = number;
@@ -71,7 +80,9 @@ public final class PendingFrees {
 
   private static final class Group {
     final Queues queues;
-    final ArrayDeque<Batch> batches = new ArrayDeque<>();
+
+    /// Not an `ArrayDeque`, which is corrupt after it fails to grow.
+    final List<Batch> batches = new ArrayList<>();
 
     /// The buffers that the group's one queue may use again at once.
     final SizeBins<Closed> reusable;
@@ -85,9 +96,15 @@ public final class PendingFrees {
   }
 
   private final Recorder recorder;
+  private final Clock clock;
   private final boolean isDeviceOnly;
   private final Function<Queues, Group> newGroup;
   private final Map<Queues, Group> groups = new HashMap<>();
+
+  /// Pending buffers that are in no batch yet, because the Java heap was full when they closed.
+  private final List<PooledBuffer> unqueued = new ArrayList<>(MAX_UNQUEUED);
+
+  private volatile boolean hasUnqueued;
   private long lastBatch;
   private long pendingBytes;
   private long pendingBuffers;
@@ -95,6 +112,7 @@ public final class PendingFrees {
 
   public PendingFrees(Upstream upstream) {
     recorder = upstream.recorder;
+    clock = upstream.limit.waiters.clock;
     isDeviceOnly = !upstream.isHostAccessible;
     newGroup = queues -> new Group(queues, upstream.defaultAlignment);
   }
@@ -108,6 +126,7 @@ public final class PendingFrees {
   }
 
   public synchronized long lastBatch() {
+    enqueueLeftovers();
     return lastBatch;
   }
 
@@ -116,24 +135,29 @@ public final class PendingFrees {
     return !empty && !oldestFirst(lastBatch, 1).isEmpty();
   }
 
+  /// Called before a close that would [#add] a buffer. Throws `OutOfMemoryError` if the heap has
+  /// been full since an earlier such close, because there are only a few places to keep those.
+  void requireRoom() {
+    if (hasUnqueued) {
+      enqueueLeftovers();
+    }
+  }
+
   /// A queue that throws leaves the buffer pending, to be tried again.
-  public void add(PooledBuffer buffer, Queues queues) {
+  void add(PooledBuffer buffer, Queues queues) {
     Batch batch;
     synchronized (this) {
-      Group group = groups.computeIfAbsent(queues, newGroup);
-      if (group.batches.isEmpty() || group.batches.getLast().sealed) {
-        group.batches.add(new Batch(++lastBatch, group));
-      }
-      batch = group.batches.getLast();
-      Closed closed = new Closed(buffer, batch);
-      batch.add(closed);
       pendingBytes += buffer.byteSize();
       pendingBuffers++;
       if (empty) {
         empty = false;
       }
-      if (queues.isOneOrder() && isDeviceOnly && !buffer.origin.isOwnBlock()) {
-        group.reusable.add(closed, buffer.byteSize());
+      try {
+        batch = enqueue(buffer, queues);
+      } catch (OutOfMemoryError | StackOverflowError _) {
+        unqueued.add(buffer);
+        hasUnqueued = true;
+        return;
       }
       if (queues.mayFenceLater() && batch.buffers.size() < BATCH_BUFFERS) {
         return;
@@ -235,6 +259,7 @@ public final class PendingFrees {
   }
 
   private synchronized List<Batch> oldestFirst(long lastBatch, int maxPerGroup) {
+    enqueueLeftovers();
     return groups.values().stream()
         .flatMap(group -> group.batches.stream().limit(maxPerGroup))
         .filter(batch -> batch.number <= lastBatch)
@@ -246,7 +271,7 @@ public final class PendingFrees {
     synchronized (this) {
       batch.sealed = true;
     }
-    batch.fences.awaitThen(() -> finish(batch));
+    batch.fences.awaitThen(clock, () -> finish(batch));
   }
 
   private static void report(Group group, RuntimeException fault) {
@@ -274,34 +299,86 @@ public final class PendingFrees {
     }
   }
 
-  /// The batch stays in its group until its memory is back, so that no one finds it in neither.
+  /// The batch stays in its group until its memory is back, so that no one finds it in neither. If
+  /// this runs out of heap or stack, it can be called again.
   private void finish(Batch batch) {
-    List<PooledBuffer> buffers;
     synchronized (this) {
-      buffers = batch.buffers.stream().map(closed -> closed.buffer).toList();
       batch.buffers.forEach(batch.group.reusable::remove);
     }
     try {
-      Cleanup.forEach(buffers, buffer -> buffer.origin.takeBack(buffer));
+      Cleanup.forEach(batch.buffers, this::takeBackOnce);
     } finally {
-      synchronized (this) {
-        buffers.forEach(buffer -> pendingBytes -= buffer.byteSize());
-        pendingBuffers -= buffers.size();
-        batch.group.batches.remove(batch);
-        if (batch.group.batches.isEmpty()) {
-          groups.remove(batch.group.queues);
-        }
-        empty = groups.isEmpty();
+      if (batch.takenBack == batch.buffers.size()) {
+        forget(batch);
       }
     }
   }
 
+  /// A pool's live bytes are those placed less those pending. So the totals are brought up to date
+  /// before a call to the backend, all through which the live bytes would otherwise read too low.
+  private void takeBackOnce(Closed closed) {
+    Batch batch = closed.batch;
+    if (closed.index == batch.takenBack) {
+      batch.takenBack++;
+      if (closed.buffer.origin.isOwnBlock()) {
+        uncount(batch);
+      }
+      closed.buffer.origin.takeBack(closed.buffer);
+    }
+  }
+
+  private synchronized void uncount(Batch batch) {
+    for (; batch.uncounted < batch.takenBack; batch.uncounted++) {
+      pendingBytes -= batch.buffers.get(batch.uncounted).buffer.byteSize();
+      pendingBuffers--;
+    }
+  }
+
+  private synchronized void forget(Batch batch) {
+    if (batch.group.batches.remove(batch)) {
+      uncount(batch);
+      if (batch.group.batches.isEmpty()) {
+        groups.remove(batch.group.queues);
+      }
+      empty = groups.isEmpty() && !hasUnqueued;
+    }
+  }
+
+  /// Puts a buffer in its group's open batch. If this throws, the buffer is in none.
+  private Batch enqueue(PooledBuffer buffer, Queues queues) {
+    Group group = groups.computeIfAbsent(queues, newGroup);
+    if (group.batches.isEmpty() || group.batches.getLast().sealed) {
+      group.batches.add(new Batch(++lastBatch, group));
+    }
+    Batch batch = group.batches.getLast();
+    Closed closed = new Closed(buffer, batch);
+    batch.add(closed);
+    try {
+      if (queues.isOneOrder() && isDeviceOnly && !buffer.origin.isOwnBlock()) {
+        group.reusable.add(closed, buffer.byteSize());
+      }
+    } catch (OutOfMemoryError _) {
+      // It is reused after its fence instead.
+    }
+    return batch;
+  }
+
+  private synchronized void enqueueLeftovers() {
+    while (!unqueued.isEmpty()) {
+      PooledBuffer buffer = unqueued.getLast();
+      Batch _ = enqueue(buffer, Objects.requireNonNull(buffer.queues));
+      unqueued.removeLast();
+    }
+    hasUnqueued = false;
+  }
+
   private synchronized @Nullable Batch firstSealed(Group group) {
-    Batch first = group.batches.peekFirst();
+    Batch first = group.batches.isEmpty() ? null : group.batches.getFirst();
     return first != null && first.sealed ? first : null;
   }
 
   private synchronized List<Group> currentGroups() {
+    enqueueLeftovers();
     return List.copyOf(groups.values());
   }
 

@@ -75,7 +75,8 @@ public final class PinnedLease implements Lease {
   @Override
   public void close() {
     SegmentLease.requireUsable(segment);
-    arena.close();
+    pinned.beforeFree();
+    SegmentLease.end(arena);
     try {
       if (isMapped) {
         Mapping.close(pinned);

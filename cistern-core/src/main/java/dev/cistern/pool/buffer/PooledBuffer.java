@@ -3,7 +3,9 @@ package dev.cistern.pool.buffer;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.Fields;
+import dev.cistern.internal.Headroom;
 import dev.cistern.pool.backing.Location;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.jfr.Recorder;
@@ -15,6 +17,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +38,15 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   private static final int SOLE = -1;
   private static final VarHandle STATE = Fields.of(MethodHandles.lookup(), "state", int.class);
   private static final VarHandle QUEUES = Fields.of(MethodHandles.lookup(), "queues", Queues.class);
+
+  static {
+    // Linking a call site or loading a class needs heap, and a close must work without.
+    @SuppressWarnings("NullAway") // It keeps a reference throughout, so its origin is never used.
+    PooledBuffer unused = new PooledBuffer(0, null, OPEN + 2 * REFERENCE);
+    unused.dropReference();
+    unused.closeIfOpen();
+    Cleanup.forEach(List.of(), PooledBuffer::close);
+  }
 
   private final long byteSize;
 
@@ -258,6 +270,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
     if (state == SOLE && origin.closeSole(this)) {
       return;
     }
+    beforeFree();
     int before = (int) STATE.getAndBitwiseAnd(this, ~OPEN);
     if (before == OPEN) {
       freeMemory();
@@ -335,6 +348,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
 
   /// Keeps the memory in place until the returned owner is told to [#dropReference()].
   PooledBuffer addReference() {
+    Headroom.requireStack();
     if (state == SOLE && origin.shareSole(this)) {
       return this;
     }
@@ -357,6 +371,15 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
   void dropReference() {
     if ((int) STATE.getAndAdd(this, -REFERENCE) == REFERENCE) {
       freeMemory();
+    }
+  }
+
+  /// See [Deallocator#beforeFree()]. For a close that may drop the last reference to this buffer.
+  public void beforeFree() {
+    Deallocator deallocator = deallocator();
+    deallocator.beforeFree();
+    if (owner().queues != null) {
+      deallocator.pending.requireRoom();
     }
   }
 

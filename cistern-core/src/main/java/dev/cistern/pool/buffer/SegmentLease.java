@@ -41,11 +41,24 @@ public final class SegmentLease implements Lease {
   @Override
   public void close() {
     requireUsable(segment);
-    arena.close();
+    buffer.beforeFree();
+    end(arena);
     try {
       Mapping.close(buffer);
     } finally {
       buffer.owner().dropReference();
+    }
+  }
+
+  /// Throws only if the arena is still open. One that has ended may yet run out of stack in its
+  /// cleanup action, which does nothing.
+  static void end(Arena arena) {
+    try {
+      arena.close();
+    } catch (OutOfMemoryError | StackOverflowError fault) {
+      if (arena.scope().isAlive()) {
+        throw fault;
+      }
     }
   }
 

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 final class SizeBins<T extends SizeBins.Item<T>> {
   /// A place in the list of one size.
   abstract static class Item<T> {
-    /// Negative while the item is not on a shelf.
+    /// Negative while the item is in no list.
     long keyBytes = -1;
 
     @Nullable T older;
@@ -26,12 +26,15 @@ final class SizeBins<T extends SizeBins.Item<T>> {
     this.granuleBytes = granuleBytes;
   }
 
+  /// Changes nothing if it runs out of heap.
   void add(T item, long byteSize) {
-    item.keyBytes = Bytes.alignUp(byteSize, granuleBytes);
-    item.older = newestLike(byteSize);
-    setNewest(item.keyBytes, item);
-    if (item.older != null) {
-      item.older.newer = item;
+    long keyBytes = Bytes.alignUp(byteSize, granuleBytes);
+    T older = newestLike(byteSize);
+    setNewest(keyBytes, item);
+    item.keyBytes = keyBytes;
+    item.older = older;
+    if (older != null) {
+      older.newer = item;
     }
   }
 

@@ -74,15 +74,11 @@ public final class AllocationTracker {
       samples.forget(sample);
     }
     if (Recorder.recordsFrees()) {
-      try {
-        recorder.freed(
-            buffer.charge instanceof Watched watched ? watched.id() : 0,
-            buffer.byteSize(),
-            queueIdOf(buffer),
-            root.labelOf(buffer.charge));
-      } catch (OutOfMemoryError _) {
-        // The memory must go back, recorded or not.
-      }
+      recorder.freed(
+          buffer.charge instanceof Watched watched ? watched.id() : 0,
+          buffer.byteSize(),
+          queueIdOf(buffer),
+          root.labelOf(buffer.charge));
     }
   }
 

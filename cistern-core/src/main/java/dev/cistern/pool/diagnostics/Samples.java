@@ -62,9 +62,9 @@ public final class Samples {
     String words =
         bySite.entrySet().stream()
             .map(site -> Map.entry(totalOf(site.getValue()), site))
-            .sorted(Comparator.comparingLong(tallied -> -tallied.getKey().bytes()))
+            .sorted(Comparator.comparingLong(summed -> -summed.getKey().bytes()))
             .limit(maxSites)
-            .map(tallied -> describe(tallied.getValue().getKey(), tallied.getValue().getValue()))
+            .map(summed -> describe(summed.getValue().getKey(), summed.getValue().getValue()))
             .collect(Collectors.joining());
     int others = bySite.size() - maxSites;
     return others > 0 ? words + "\nSampled at " + others + " more places." : words;

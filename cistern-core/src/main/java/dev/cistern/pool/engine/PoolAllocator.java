@@ -7,6 +7,7 @@ import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
+import dev.cistern.internal.Headroom;
 import dev.cistern.internal.Results;
 import dev.cistern.pool.buffer.BufferList;
 import dev.cistern.pool.buffer.PooledBuffer;
@@ -48,6 +49,9 @@ public final class PoolAllocator implements Allocator {
 
   /// Only a view has this: it is closed by itself, and its quota stays open.
   private final @Nullable AtomicBoolean viewClosed;
+
+  /// Whether a close ran out of heap or stack, and so may be repeated.
+  private volatile boolean isCloseUnfinished;
 
   PoolAllocator(Pool pool, Quota quota) {
     this(pool, quota, null, null);
@@ -167,21 +171,23 @@ public final class PoolAllocator implements Allocator {
 
   @Override
   public void close() {
-    if (viewClosed == null) {
-      quota.close();
-      pool.participant.reclaimers.removeWithin(quota);
+    if (viewClosed == null && quota.isRoot()) {
+      Headroom.requireAmple();
+    } else {
+      Headroom.requireStack();
+    }
+    if (isCloseUnfinished) {
+      isCloseUnfinished = false;
+    } else if (viewClosed == null) {
+      quota.markClosed();
     } else if (viewClosed.getAndSet(true)) {
       throw new IllegalStateException("This view of the " + quota + " is already closed.");
-    } else {
-      Objects.requireNonNull(queues).retire();
-      quota.wakeWaiters();
     }
-    if (queues != null && queues.own() != null) {
-      pool.participant.pending.collect(queues.own());
-    }
-    if (viewClosed == null) {
-      // A queue that fails must not hide a leak.
-      Cleanup.<Runnable>forEach(List.of(this::closePool, this::reportLeaks), Runnable::run);
+    try {
+      end();
+    } catch (OutOfMemoryError | StackOverflowError fault) {
+      isCloseUnfinished = true;
+      throw fault;
     }
   }
 
@@ -217,6 +223,7 @@ public final class PoolAllocator implements Allocator {
   }
 
   PooledBuffer newBuffer(long byteSize) {
+    Headroom.requireStack();
     PooledBuffer buffer =
         new PooledBuffer(Bytes.requireNonNegative(byteSize, "The size"), pool.empties);
     bind(buffer);
@@ -289,6 +296,24 @@ public final class PoolAllocator implements Allocator {
     return shortage != null ? shortage : chargeOrWithdraw(buffer, owner, true);
   }
 
+  /// Each step can be repeated.
+  private void end() {
+    if (viewClosed == null) {
+      quota.end();
+      pool.participant.reclaimers.removeWithin(quota);
+    } else {
+      Objects.requireNonNull(queues).retire();
+      quota.wakeWaiters();
+    }
+    if (queues != null && queues.own() != null) {
+      pool.participant.pending.collect(queues.own());
+    }
+    if (viewClosed == null) {
+      // A queue that fails must not hide a leak.
+      Cleanup.<Runnable>forEach(List.of(this::closePool, this::reportLeaks), Runnable::run);
+    }
+  }
+
   private void closePool() {
     if (quota.isRoot()) {
       pool.close();
@@ -299,6 +324,7 @@ public final class PoolAllocator implements Allocator {
     assert Accounting.isValid(pool.participant, quota);
     ByteCount live = pool.participant.live(quota);
     if (live.buffers() > 0) {
+      Headroom.requireAmpleStack();
       throw TopOwners.leakOf(quota, live, pool.tracker.samples.describe(quota, SITES_IN_A_LEAK));
     }
   }

@@ -7,11 +7,16 @@ import dev.cistern.pool.buffer.PooledBuffer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /// A confined arena whose segments are pooled buffers. The JDK arena inside owns no memory: it
 /// supplies the checks of thread and lifetime.
 final class PoolArena implements Arena {
+  /// Linked in advance, since a close must work on a full heap.
+
+  private static final Consumer<PooledBuffer> FREE = PoolArena::free;
+
   private final PoolAllocator allocator;
 
   @SuppressWarnings("MustBeClosedChecker") // Closed with this arena.
@@ -55,6 +60,9 @@ final class PoolArena implements Arena {
   @Override
   public void close() {
     requireUsable();
+    if (first != null) {
+      first.beforeFree();
+    }
     try {
       confined.close();
     } finally {
@@ -85,7 +93,7 @@ final class PoolArena implements Arena {
   private void freeAll() {
     try {
       if (later != null) {
-        Cleanup.forEach(later, PoolArena::free);
+        Cleanup.forEach(later, FREE);
       }
     } finally {
       if (first != null) {

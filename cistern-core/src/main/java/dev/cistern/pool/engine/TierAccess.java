@@ -168,7 +168,7 @@ public final class TierAccess {
   }
 
   /// Counts so many bytes against the waiters that this thread is passing, if there are any.
-  public @Nullable BargingTicket overtake(long byteSize) {
+  public @Nullable BargingTicket pass(long byteSize) {
     return allocator.requester.pass(byteSize);
   }
 

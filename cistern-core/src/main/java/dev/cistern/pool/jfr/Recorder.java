@@ -75,13 +75,13 @@ public final class Recorder {
 
   public void took(long byteSize, long heldBytes) {
     if (COMMITS.isEnabled()) {
-      commit(Events.Commit::new, byteSize, heldBytes);
+      commitHolding(true, byteSize, heldBytes);
     }
   }
 
   public void gaveBack(long byteSize, long heldBytes) {
     if (RELEASES.isEnabled()) {
-      commit(Events.Release::new, byteSize, heldBytes);
+      commitHolding(false, byteSize, heldBytes);
     }
   }
 
@@ -115,13 +115,13 @@ public final class Recorder {
     return event.sequence;
   }
 
-  private void commit(Supplier<Events.OfHolding> kind, long byteSize, long heldBytes) {
+  private void commitHolding(boolean isTaken, long byteSize, long heldBytes) {
     try {
-      Events.OfHolding event = kind.get();
+      Events.OfHolding event = isTaken ? new Events.Commit() : new Events.Release();
       event.byteSize = byteSize;
       event.heldBytes = heldBytes;
       event.commitFor(name, id);
-    } catch (OutOfMemoryError _) {
+    } catch (OutOfMemoryError | StackOverflowError _) {
       // The caller is halfway through its accounting.
     }
   }

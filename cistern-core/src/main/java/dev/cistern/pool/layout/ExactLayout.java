@@ -11,7 +11,7 @@ import dev.cistern.spi.Block;
 import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
-/// Cuts each buffer from a heap, and gives it straight back. A buffer's token is its token.
+/// Cuts each buffer from a heap, and gives it straight back. A buffer's token is its range's.
 final class ExactLayout extends Origin implements Layout {
   private final Deallocator deallocator;
   private final RangeHeap heap;

@@ -1,6 +1,7 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Headroom;
 import dev.cistern.placement.SlabGeometry;
 import dev.cistern.placement.Superblocks;
 import dev.cistern.pool.backing.Hole;
@@ -39,7 +40,7 @@ public final class SlabLayout extends Origin implements Layout {
   private final SlabGeometry shape;
   private final Superblocks superblocks;
   private final long superblockAlignment;
-  private final byte[] laneOfSeat = new byte[SLOTS];
+  private final byte[] laneOfSlot = new byte[SLOTS];
   private final AtomicInteger suspensions = new AtomicInteger();
 
   private final long[] starts;
@@ -97,6 +98,7 @@ public final class SlabLayout extends Origin implements Layout {
     if (byteSize <= 0 || byteSize > 1L << shape.largestLog() || suspensions.get() > 0) {
       return null;
     }
+    Headroom.requireStack();
     PooledBuffer buffer = new PooledBuffer(byteSize, this);
     if (!place(buffer, take(shape.classOf(byteSize), byteSize), 1)) {
       return null;
@@ -270,16 +272,16 @@ public final class SlabLayout extends Origin implements Layout {
 
   private long take(int sizeClass, long byteSize) {
     int slot = slot();
-    long block = superblocks.take(laneOfSeat[slot], sizeClass, byteSize);
+    long block = superblocks.take(laneOfSlot[slot], sizeClass, byteSize);
     while (block == Superblocks.CONTENDED) {
-      laneOfSeat[slot] = (byte) ((laneOfSeat[slot] + 1) % LANES);
-      block = superblocks.take(laneOfSeat[slot], sizeClass, byteSize);
+      laneOfSlot[slot] = (byte) ((laneOfSlot[slot] + 1) % LANES);
+      block = superblocks.take(laneOfSlot[slot], sizeClass, byteSize);
     }
     return block;
   }
 
   private boolean takeAnywhere(PooledBuffer buffer, int sizeClass, long byteAlignment) {
-    long block = superblocks.takeAnywhere(laneOfSeat[slot()], sizeClass, buffer.byteSize());
+    long block = superblocks.takeAnywhere(laneOfSlot[slot()], sizeClass, buffer.byteSize());
     return place(buffer, block, byteAlignment);
   }
 
@@ -307,7 +309,7 @@ public final class SlabLayout extends Origin implements Layout {
     grants[superblock] = grant;
     starts[superblock] = upstream.startOf(grant.block()) + offset;
     idleTicks[superblock] = 0;
-    superblocks.open(superblock, laneOfSeat[slot()]);
+    superblocks.open(superblock, laneOfSlot[slot()]);
     openCount.incrementAndGet();
   }
 
@@ -335,8 +337,8 @@ public final class SlabLayout extends Origin implements Layout {
   }
 
   private int openable() {
-    long mostOpen = Math.min(usable, upstream.limit.limitBytes() >>> shape.superblockLog());
-    return (int) Math.max(0, mostOpen - openCount.get());
+    long maxOpen = Math.min(usable, upstream.limit.limitBytes() >>> shape.superblockLog());
+    return (int) Math.max(0, maxOpen - openCount.get());
   }
 
   private Rule totalRule() {

@@ -126,6 +126,7 @@ public final class Stripe extends SpinLocked {
 
   @Override
   public boolean closeSole(PooledBuffer buffer) {
+    deallocator.beforeFree();
     lock(OTHER_USE);
     try {
       if (!buffer.closeIfSole()) {
@@ -388,11 +389,16 @@ public final class Stripe extends SpinLocked {
     }
   }
 
+  /// `links` shrinks first, so its length is the capacity even if the Java heap runs out halfway.
   private void forgetRows() {
-    links = new int[FIRST_ROWS];
-    neverUsed = 1;
-    firstVacant = NONE;
-    tokens = new int[FIRST_ROWS];
-    positions = new long[FIRST_ROWS];
+    try {
+      links = new int[FIRST_ROWS];
+      neverUsed = 1;
+      firstVacant = NONE;
+      tokens = new int[FIRST_ROWS];
+      positions = new long[FIRST_ROWS];
+    } catch (OutOfMemoryError _) {
+      // The larger arrays serve as well, and the other stripes must still be drained.
+    }
   }
 }

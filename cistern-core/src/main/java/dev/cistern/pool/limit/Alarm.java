@@ -55,14 +55,12 @@ public final class Alarm {
   /// Sets the alarm, unless it is set or no thread can be started. That is no reason to throw: the
   /// caller may have just placed a buffer, which would be lost.
   public synchronized void schedule(long nanos) {
-    if (alarm != null) {
-      return;
-    }
     try {
-      // The thread comes first, or each failure would leave a task in the timer's queue.
+      // The thread comes first, or each failure would leave a task in the timer's queue. A full
+      // heap may also have ended the thread that was to ring this alarm.
       timer.prestartCoreThread();
-      alarm = timer.schedule(this::ring, nanos, TimeUnit.NANOSECONDS);
-    } catch (OutOfMemoryError fault) {
+      alarm = alarm != null ? alarm : timer.schedule(this::ring, nanos, TimeUnit.NANOSECONDS);
+    } catch (OutOfMemoryError | StackOverflowError fault) {
       if (!hasWarned) {
         hasWarned = true;
         Faults.log("Idle memory is kept for now: no thread could be started to free it.", fault);

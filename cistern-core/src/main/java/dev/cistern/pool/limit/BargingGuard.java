@@ -44,7 +44,11 @@ public final class BargingGuard {
   }
 
   void leave(long byteSize) {
-    freedBytes.add(byteSize);
+    try {
+      freedBytes.add(byteSize);
+    } catch (OutOfMemoryError _) {
+      // The close must go on. At worst, latecomers are barred until this waiter is served.
+    }
   }
 
   /// For the waiter's own thread, as is [#failed]. Only latecomers that are live all through the

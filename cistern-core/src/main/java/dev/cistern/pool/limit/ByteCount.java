@@ -8,7 +8,11 @@ public record ByteCount(long bytes, long buffers) {
     return new ByteCount(bytes + other.bytes, buffers + other.buffers);
   }
 
-  /// Stops at zero, because tallies taken while the pool is busy are of different moments.
+  ByteCount negated() {
+    return new ByteCount(-bytes, -buffers);
+  }
+
+  /// Stops at zero, because counts taken while the pool is busy are of different moments.
   public ByteCount minus(ByteCount other) {
     return new ByteCount(Math.max(0, bytes - other.bytes), Math.max(0, buffers - other.buffers));
   }

@@ -31,6 +31,10 @@ public interface Clock {
     LockSupport.unpark(thread);
   }
 
+  default void lock(Lock lock) {
+    lock.lock();
+  }
+
   default boolean tryLock(Lock lock, long nanos) throws InterruptedException {
     return lock.tryLock(nanos, TimeUnit.NANOSECONDS);
   }

@@ -223,7 +223,8 @@ public final class LimitNode extends QueuedConstraint {
         : null;
   }
 
-  /// Returns the level, from here up, with the lowest limit. What is granted can grow, and is none.
+  /// Returns the level, from here up, with the lowest limit. Skips an outside parent's grant: it
+  /// can grow, so it is not a hard limit.
   public LimitNode tightest() {
     LimitNode above = parent == null || parent.grant != null ? this : parent.tightest();
     return above.limitBytes < limitBytes ? above : this;

@@ -31,13 +31,22 @@ public final class Quota extends QueuedConstraint implements Charge {
   private static final VarHandle COUNTERS =
       Fields.of(MethodHandles.lookup(), "counters", Counters.class);
 
+  static {
+    // Linking a call site needs heap, and a refund must work without.
+    Quota child = new Quota("", 0, new Quota("", 0, null));
+    Shortage _ = child.charge(0);
+    child.refundBelow(null, 0);
+  }
+
   private final String name;
   private final long limitBytes;
   private final long countableBytes;
   public final @Nullable Quota parent;
 
   private final Set<Quota> children = ConcurrentHashMap.newKeySet(1);
-  private final Map<String, ByteCount> owners = new ConcurrentHashMap<>(1);
+  private final Map<String, Owner> owners = new ConcurrentHashMap<>(1);
+  private final OwnerIndex index;
+  final OwnerIndex.Node node = new OwnerIndex.Node(this);
 
   /// The threads in a timed request. Each enters before it looks whether the quota has ended.
   public final Set<Waiter> waiters = ConcurrentHashMap.newKeySet(1);
@@ -46,10 +55,12 @@ public final class Quota extends QueuedConstraint implements Charge {
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile long packed;
 
+  /// Whether the index knows that it must look at this quota again. Only the index writes this.
+  volatile boolean isStale;
+
   /// Made when first needed, since most quotas never run short.
   private volatile @Nullable Counters counters;
 
-  /// Whether this quota or one above it is closed.
   private volatile boolean ended;
 
   public Quota(String name, long limitBytes, @Nullable Quota parent) {
@@ -57,6 +68,7 @@ public final class Quota extends QueuedConstraint implements Charge {
     this.limitBytes = limitBytes;
     this.parent = parent;
     countableBytes = Math.min(limitBytes, BYTE_MASK);
+    index = parent == null ? new OwnerIndex() : parent.index;
   }
 
   @Override
@@ -76,6 +88,11 @@ public final class Quota extends QueuedConstraint implements Charge {
 
   public boolean isRoot() {
     return parent == null;
+  }
+
+  /// Tells whether this quota or one above it is closed.
+  public boolean hasEnded() {
+    return ended;
   }
 
   public void requireOpen() {
@@ -101,12 +118,11 @@ public final class Quota extends QueuedConstraint implements Charge {
     return child;
   }
 
-  /// Ends this quota and all below it. It stays in its parent's reports while it has buffers.
-  public void close() {
+  /// Succeeds only once, and is followed by [#end()].
+  public void markClosed() {
     if (closed.getAndSet(true)) {
       throw new IllegalStateException("The " + this + " is already closed.");
     }
-    end();
   }
 
   public void wakeWaiters() {
@@ -174,17 +190,21 @@ public final class Quota extends QueuedConstraint implements Charge {
   /// Also counts a charged buffer under an owner's name, which is forgotten with its last buffer.
   /// Returns the buffer's new charge.
   public Charge attribute(long byteSize, String owner) {
-    Charge charge = new Owned(this, owner);
-    owners.merge(owner, new ByteCount(byteSize, 1), ByteCount::plus);
-    return charge;
+    Owner counter = owners.computeIfAbsent(owner, name -> new Owner(this, name));
+    while (!counter.add(byteSize)) {
+      owners.remove(owner, counter);
+      counter = owners.computeIfAbsent(owner, name -> new Owner(this, name));
+    }
+    noteChange();
+    return counter;
   }
 
-  private record Owned(Quota quota, String owner) implements Charge {
-    @Override
-    public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket ticket) {
-      quota.owners.computeIfPresent(
-          owner, (_, had) -> had.buffers() == 1 ? null : had.minus(new ByteCount(byteSize, 1)));
-      quota.refundBelow(keeper, byteSize, ticket);
+  void forget(String owner, Owner retired) {
+    try {
+      owners.remove(owner, retired);
+    } catch (OutOfMemoryError _) {
+      // A map under contention may allocate. The close must go on, and an empty owner is not
+      // listed.
     }
   }
 
@@ -214,7 +234,8 @@ public final class Quota extends QueuedConstraint implements Charge {
 
   /// Returns the largest of the [#holders].
   public TopOwners topOwners(ByteCount live) {
-    return new TopOwners(holders(live));
+    TopOwners indexed = index.topOwners(node, live);
+    return indexed != null ? indexed : new TopOwners(holders(live));
   }
 
   /// Divides this quota's `live` among those who hold it: `owner`, `child`, `child/owner`, and this
@@ -230,10 +251,23 @@ public final class Quota extends QueuedConstraint implements Charge {
     return (parent == null ? "pool \"" : "allocator \"") + name + "\"";
   }
 
+  /// Returns a copy of what each of this quota's own owners holds.
+  Map<String, ByteCount> owners() {
+    Map<String, ByteCount> copy = new HashMap<>();
+    owners.forEach(
+        (owner, counter) -> {
+          ByteCount live = counter.live();
+          if (live.buffers() > 0) {
+            copy.put(owner, live);
+          }
+        });
+    return copy;
+  }
+
   private void collectHolders(
       ByteCount live, String label, String prefix, Map<String, ByteCount> holders) {
     ByteCount rest = live;
-    for (Map.Entry<String, ByteCount> owner : owners.entrySet()) {
+    for (Map.Entry<String, ByteCount> owner : owners().entrySet()) {
       holders.merge(prefix + owner.getKey(), owner.getValue(), ByteCount::plus);
       rest = rest.minus(owner.getValue());
     }
@@ -261,6 +295,7 @@ public final class Quota extends QueuedConstraint implements Charge {
     if (seen >>> BYTE_BITS == BUFFERS_PER_CARRY - 1) {
       carriedBuffers.addAndGet(BUFFERS_PER_CARRY);
     }
+    noteChange();
     return null;
   }
 
@@ -272,6 +307,7 @@ public final class Quota extends QueuedConstraint implements Charge {
       if (before >>> BYTE_BITS == 0) {
         level.carriedBuffers.addAndGet(-BUFFERS_PER_CARRY);
       }
+      level.noteChange();
       level.noteFree(byteSize, ticket);
       if (level.ended) {
         level.leaveIfEmpty();
@@ -279,7 +315,14 @@ public final class Quota extends QueuedConstraint implements Charge {
     }
   }
 
-  private void end() {
+  private void noteChange() {
+    if (!isStale && parent != null) {
+      index.markStale(node);
+    }
+  }
+
+  /// Ends this quota and all below it. It stays in its parent's reports while it has buffers.
+  public void end() {
     ended = true;
     wakeWaiters();
     children.forEach(Quota::end);
@@ -287,8 +330,13 @@ public final class Quota extends QueuedConstraint implements Charge {
   }
 
   private void leaveIfEmpty() {
-    if (parent != null && live().equals(ByteCount.NOTHING)) {
-      parent.children.remove(this);
+    if (parent != null && packed == 0 && carriedBuffers.get() <= 0) {
+      index.remove(node);
+      try {
+        parent.children.remove(this);
+      } catch (OutOfMemoryError _) {
+        // As in forget().
+      }
     }
   }
 

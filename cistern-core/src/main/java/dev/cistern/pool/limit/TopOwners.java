@@ -14,10 +14,10 @@ import java.util.stream.Collectors;
 
 /// Who holds some memory, largest first, in words and as values.
 public final class TopOwners {
-  /// Only so many are kept, which spares a refusal the sorting of 100,000 children.
-  private static final int MAX_KEPT = 100;
+  /// Only so many are kept, so that a report stays small with 100,000 children.
+  static final int MAX_KEPT = 100;
 
-  private static final Comparator<Map.Entry<String, ByteCount>> LARGEST_FIRST =
+  static final Comparator<Map.Entry<String, ByteCount>> LARGEST_FIRST =
       Comparator.comparingLong((Map.Entry<String, ByteCount> e) -> -e.getValue().bytes())
           .thenComparing(Map.Entry::getKey);
 
@@ -25,6 +25,11 @@ public final class TopOwners {
   private final int count;
 
   public TopOwners(Map<String, ByteCount> holders) {
+    this(holders, holders.size());
+  }
+
+  /// `holders` has at least the largest of the `count` that there are.
+  TopOwners(Map<String, ByteCount> holders, int count) {
     TreeSet<Map.Entry<String, ByteCount>> largest = new TreeSet<>(LARGEST_FIRST);
     for (Map.Entry<String, ByteCount> holder : holders.entrySet()) {
       if (largest.size() < MAX_KEPT || LARGEST_FIRST.compare(holder, largest.last()) < 0) {
@@ -35,7 +40,7 @@ public final class TopOwners {
       }
     }
     largestFirst = List.copyOf(largest);
-    count = holders.size();
+    this.count = count;
   }
 
   /// Returns the exception for a quota that was closed with `live` in it. `sites` ends its message.

@@ -26,6 +26,10 @@ public final class Arbitrator {
   private static final List<Remedy> REMEDIES = List.of(Remedy.values());
   private static final long NO_BATCH = -1;
 
+  /// The last attempt may run short of something else, for which no remedy has been tried, such as
+  /// a parent's grant that went back meanwhile. The request goes on after so many of those.
+  private static final int MAX_SURPRISES = 3;
+
   private final Arbitration request;
   private final Requester requester;
   private final @Nullable Turn turn;
@@ -73,9 +77,17 @@ public final class Arbitrator {
   }
 
   private @Nullable Refusal resolveAfter(@Nullable Refusal first) throws InterruptedException {
+    int surprises = 0;
     for (Refusal refusal = first; refusal != null; refusal = attempt()) {
-      if (refusal.shortage.isFinal() || !applyCheapestRemedy(refusal)) {
-        return giveUp(refusal);
+      if (!applyCheapestRemedy(refusal)) {
+        Refusal last = request.wantsCensus() ? withCensus(refusal) : refusal;
+        if (last == null) {
+          return null;
+        }
+        boolean isSurprise = !last.shortage.in().equals(refusal.shortage.in());
+        if (!isSurprise || ++surprises > MAX_SURPRISES || !applyCheapestRemedy(last)) {
+          return giveUp(last);
+        }
       }
     }
     return null;
@@ -90,6 +102,9 @@ public final class Arbitrator {
   }
 
   private boolean applyCheapestRemedy(Refusal refusal) throws InterruptedException {
+    if (refusal.shortage.isFinal()) {
+      return false;
+    }
     for (Remedy remedy : REMEDIES) {
       int rounds = roundsWithoutProgress.getOrDefault(remedy, 0);
       boolean isOpen =
@@ -231,11 +246,7 @@ public final class Arbitrator {
     }
   }
 
-  private @Nullable Refusal giveUp(Refusal last) throws InterruptedException {
-    Refusal refusal = request.wantsCensus() ? withCensus(last) : last;
-    if (refusal == null) {
-      return null;
-    }
+  private Refusal giveUp(Refusal refusal) throws InterruptedException {
     refusal.obstacle = refusal.obstacle != null ? refusal.obstacle : obstacle;
     boolean isBusy =
         refusal.withThoseBelow().getLast().shortage.in() instanceof Rule rule

@@ -1,6 +1,7 @@
 package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Headroom;
 import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PendingFrees;
@@ -49,6 +50,7 @@ public final class Placer {
             || in.takeHeld(buffer, byteAlignment))) {
       return null;
     }
+    Headroom.requireAmpleStack();
     long roundedBytes = in.roundedBytes(byteSize, byteAlignment);
     long minHeldBytes = in.minHeldBytes(roundedBytes, byteAlignment);
     Shortage hopeless = upstream.hopelessFor(minHeldBytes);

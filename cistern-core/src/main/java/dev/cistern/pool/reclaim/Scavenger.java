@@ -1,6 +1,7 @@
 package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Faults;
+import dev.cistern.internal.Headroom;
 import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.Deallocator;
@@ -112,13 +113,16 @@ public final class Scavenger implements Deallocator.Releaser {
     boolean done = false;
     try {
       pending.collect();
-      growth.lock();
-      try {
-        settleLocked();
-      } finally {
-        growth.unlock();
+      // The close may be a victim's, made for a request with a deadline. So an open pool does not
+      // wait
+      // out another thread's backend call: any request that needs the memory will trim it.
+      if (growth.lock(closed ? Deadline.NONE : Deadline.PASSED)) {
+        try {
+          settleLocked();
+        } finally {
+          growth.unlock();
+        }
       }
-
       done = pending.isEmpty() && !layout.isHeldByNativeCode();
     } finally {
       if (closed && (!done || upstream.hasFailedFrees())) {
@@ -172,6 +176,7 @@ public final class Scavenger implements Deallocator.Releaser {
       return;
     }
     try {
+      Headroom.requireAmple();
       pending.collect();
       growth.lock();
       try {

@@ -24,7 +24,7 @@ final class UserReclaimer {
   /// How often a thread that waits here looks at what the callers are doing.
   private static final long LOOK_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
 
-  private enum Admission {
+  private enum Decision {
     ENTERED,
     WAIT,
     SKIP
@@ -55,14 +55,14 @@ final class UserReclaimer {
       waiting.add(self);
     }
     try {
-      Admission admission = enter(clock, deadline);
-      if (admission == Admission.WAIT) {
-        admission = awaitEntry(clock, deadline);
+      Decision decision = enter(clock, deadline);
+      if (decision == Decision.WAIT) {
+        decision = awaitEntry(clock, deadline);
         if (isEased.getAsBoolean()) {
           return true;
         }
       }
-      long freedBytes = admission == Admission.ENTERED ? reclaimer.reclaim(wantedBytes) : 0;
+      long freedBytes = decision == Decision.ENTERED ? reclaimer.reclaim(wantedBytes) : 0;
       if (freedBytes > 0) {
         quota.count(counters -> counters.reclaimedBytes, freedBytes);
       }
@@ -78,10 +78,10 @@ final class UserReclaimer {
     }
   }
 
-  private Admission awaitEntry(Clock clock, Deadline deadline) throws InterruptedException {
+  private Decision awaitEntry(Clock clock, Deadline deadline) throws InterruptedException {
     boolean isInterrupted = false;
     try {
-      Admission admission;
+      Decision decision;
       do {
         clock.park(LOOK_NANOS);
         if (Thread.interrupted()) {
@@ -90,9 +90,9 @@ final class UserReclaimer {
           }
           isInterrupted = true;
         }
-        admission = enter(clock, deadline);
-      } while (admission == Admission.WAIT);
-      return admission;
+        decision = enter(clock, deadline);
+      } while (decision == Decision.WAIT);
+      return decision;
     } finally {
       if (isInterrupted) {
         Thread.currentThread().interrupt();
@@ -100,7 +100,7 @@ final class UserReclaimer {
     }
   }
 
-  private synchronized Admission enter(Clock clock, Deadline deadline) {
+  private synchronized Decision enter(Clock clock, Deadline deadline) {
     Thread self = Thread.currentThread();
     boolean mayEnter = !callers.isEmpty() || waiting.getFirst().equals(self);
     for (Map.Entry<Thread, Long> caller : callers.entrySet()) {
@@ -110,16 +110,16 @@ final class UserReclaimer {
       if (activity != Clock.Activity.WAITING_FOR_LOCK
           && !(isOverdue && activity == Clock.Activity.RUNNING)) {
         if (isOverdue || (insideNanos >= Deadline.GRACE_NANOS && deadline.hasPassed())) {
-          return Admission.SKIP;
+          return Decision.SKIP;
         }
         mayEnter = false;
       }
     }
     if (!mayEnter) {
-      return Admission.WAIT;
+      return Decision.WAIT;
     }
     waiting.remove(self);
     callers.put(self, clock.nanoTime());
-    return Admission.ENTERED;
+    return Decision.ENTERED;
   }
 }

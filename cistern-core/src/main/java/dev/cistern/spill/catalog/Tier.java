@@ -79,7 +79,7 @@ public final class Tier {
         if (replica.bargingTicket != null) {
           replica.bargingTicket.end();
         }
-        replica.bargingTicket = sign > 0 ? access.overtake(bytes) : null;
+        replica.bargingTicket = sign > 0 ? access.pass(bytes) : null;
       }
       case IN_TRANSIT -> inTransit += sign;
       case IDLE -> idle += sign;

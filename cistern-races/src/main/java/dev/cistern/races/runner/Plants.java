@@ -116,8 +116,8 @@ final class Plants {
             STRIPE,
             List.of(
                 new Edit(
-                    "closeSole(PooledBuffer buffer) { lock(OTHER_USE);",
-                    "closeSole(PooledBuffer buffer) {"),
+                    "deallocator.beforeFree(); lock(OTHER_USE);",
+                    "deallocator.beforeFree();"),
                 new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,
