@@ -1,5 +1,6 @@
 package dev.cistern;
 
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.Architectures.layeredArchitecture;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -7,14 +8,21 @@ import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaMember;
 import com.tngtech.archunit.core.domain.JavaModifier;
+import com.tngtech.archunit.core.domain.JavaPackage;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 final class ArchitectureTest {
@@ -86,6 +94,63 @@ final class ArchitectureTest {
   }
 
   @Test
+  void eachOfThePoolsPackagesUsesOnlyThoseBelowIt() {
+    List<String> upwards =
+        Stream.of("jfr", "limit", "backing", "buffer", "layout", "reclaim", "diagnostics", "engine")
+            .map(name -> "dev.cistern.pool." + name)
+            .toList();
+    assertThat(CLASSES.getPackage("dev.cistern.pool").getSubpackages())
+        .map(JavaPackage::getName)
+        .containsExactlyInAnyOrderElementsOf(upwards);
+    for (int index = 1; index < upwards.size(); index++) {
+      noClasses()
+          .that()
+          .resideInAPackage(upwards.get(index - 1))
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage(upwards.subList(index, upwards.size()).toArray(String[]::new))
+          .check(CLASSES);
+    }
+  }
+
+  /** A nested class counts as the file that it is in. */
+  @Test
+  void noCycleOfHiddenClassesHasMoreThanTwelve() {
+    Map<String, Set<String>> uses = new HashMap<>();
+    for (JavaClass type : CLASSES) {
+      type.getDirectDependenciesFromSelf()
+          .forEach(
+              use ->
+                  uses.computeIfAbsent(fileOf(type), _ -> new HashSet<>())
+                      .add(fileOf(use.getTargetClass())));
+    }
+    API.stream().filter(JavaClass::isTopLevelClass).map(JavaClass::getName).forEach(uses::remove);
+    Map<String, Set<String>> reaches =
+        uses.keySet().stream()
+            .collect(Collectors.toMap(file -> file, file -> reachableFrom(file, uses)));
+    assertThat(reaches)
+        .isNotEmpty()
+        .allSatisfy(
+            (file, reached) ->
+                assertThat(reached.stream().filter(other -> reaches.get(other).contains(file)))
+                    .hasSizeLessThanOrEqualTo(12));
+  }
+
+  @Test
+  void everyPackageSaysWhatItIsForAndHasAtMostThirtyFiles() {
+    CLASSES.stream()
+        .filter(type -> type.isTopLevelClass() && !type.getName().endsWith("-info"))
+        .collect(Collectors.groupingBy(JavaClass::getPackageName))
+        .forEach(
+            (name, files) -> {
+              assertThat(files).as(name).hasSizeLessThanOrEqualTo(30);
+              assertThat(Path.of("src/main/java", name.replace('.', '/'), "package-info.java"))
+                  .content()
+                  .startsWith("///");
+            });
+  }
+
+  @Test
   void noExportedMemberMentionsAHiddenType() {
     assertThat(
             API.stream()
@@ -147,6 +212,21 @@ final class ArchitectureTest {
                   Class.forName(Object.class.getModule(), name + "." + type.getSimpleName())
                       != null);
     }
+  }
+
+  private static String fileOf(JavaClass type) {
+    return type.getBaseComponentType().getName().replaceAll("\\$.*", "");
+  }
+
+  private static Set<String> reachableFrom(String start, Map<String, Set<String>> uses) {
+    Set<String> reached = new HashSet<>();
+    for (Deque<String> next = new ArrayDeque<>(List.of(start)); !next.isEmpty(); ) {
+      String file = next.pop();
+      if (uses.containsKey(file) && reached.add(file)) {
+        next.addAll(uses.get(file));
+      }
+    }
+    return reached;
   }
 
   private static boolean mentionsHiddenType(JavaMember member) {

@@ -1,10 +1,8 @@
-/// The one pool: buffers, caches, quotas, stream order and the failure ladder. Not exported.
+/// Builds one pool from its parts, and implements `Allocator` on them. Start at
+/// [dev.cistern.pool.engine.Pool]. A spill store comes in by [dev.cistern.pool.engine.TierAccess].
 ///
-/// It joins the placement algorithms to any resource, and knows no particular backend.
-///
-/// Locks are taken in this order: growth, stripe, placement. The locks of ledgers, pending frees
-/// and the waiting line are leaves. Only the growth lock is ever held while a resource is called,
-/// and neither a close nor a request that held memory can serve takes it.
+/// Not exported. May use all of the pool's hidden packages, and none of them uses this one. It
+/// knows no particular backend.
 @NullMarked
 package dev.cistern.pool.engine;
 
