@@ -115,9 +115,7 @@ final class Plants {
             "close-without-the-lock",
             STRIPE,
             List.of(
-                new Edit(
-                    "deallocator.beforeFree(); lock(OTHER_USE);",
-                    "deallocator.beforeFree();"),
+                new Edit("deallocator.beforeFree(); lock(OTHER_USE);", "deallocator.beforeFree();"),
                 new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,
@@ -191,7 +189,8 @@ final class Plants {
                 new Edit(
                     "PooledBuffer buffer = pool.layout.takeQuickly(byteSize);",
                     "quota.requireOpen(); PooledBuffer buffer = pool.layout.takeQuickly(byteSize);"),
-                new Edit("buffer.charge = quota; } quota.requireOpen();", "buffer.charge = quota; }")),
+                new Edit(
+                    "buffer.charge = quota; } quota.requireOpen();", "buffer.charge = quota; }")),
             List.of(AChildsCloseRefusesOrReportsAnAllocation.class)));
   }
 }
