@@ -1,6 +1,7 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.internal.Headroom;
 import dev.cistern.placement.SizeClasses;
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.backing.RangeHeap;
@@ -126,9 +127,14 @@ public final class Stripe extends SpinLocked {
 
   @Override
   public boolean closeSole(PooledBuffer buffer) {
-    deallocator.beforeFree();
+    Headroom.requireStack();
     lock(OTHER_USE);
     try {
+      // Only a suspended stripe can be in a closed pool. Asking before the lock is taken would
+      // fetch this object's cache line twice.
+      if (isSuspended()) {
+        deallocator.beforeFree();
+      }
       if (!buffer.closeIfSole()) {
         return false;
       }

@@ -115,7 +115,7 @@ final class Plants {
             "close-without-the-lock",
             STRIPE,
             List.of(
-                new Edit("deallocator.beforeFree(); lock(OTHER_USE);", "deallocator.beforeFree();"),
+                new Edit("Headroom.requireStack(); lock(OTHER_USE);", "Headroom.requireStack();"),
                 new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,
