@@ -116,6 +116,11 @@ public final class Upstream extends QueuedConstraint {
     return resource.capacityBytes();
   }
 
+  @Override
+  protected void queueBeganOrEnded() {
+    limit.queueBeganOrEnded();
+  }
+
   /// Returns the most that the pool could hold as things stand.
   public long ceilingBytes() {
     return Math.min(limit.tightest().limitBytes(), resource.capacityBytes());

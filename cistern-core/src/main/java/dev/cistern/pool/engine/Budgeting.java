@@ -34,7 +34,7 @@ public final class Budgeting {
       return () -> {
         leaf.cancel();
         if (ticket != null) {
-          ticket.end();
+          ticket.end(byteSize);
         }
         requester.wakeWaiters();
       };

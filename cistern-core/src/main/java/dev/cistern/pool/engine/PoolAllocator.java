@@ -360,7 +360,7 @@ public final class PoolAllocator implements Allocator {
     boolean passesWaiters = requester.isAwaited();
     if (queues != null
         || pool.injector.isArmed()
-        || (passesWaiters && requester.barrier(byteSize) != null)) {
+        || (passesWaiters && requester.path().barrier(quota, byteSize) != null)) {
       return null;
     }
     PooledBuffer buffer = pool.layout.takeQuickly(byteSize);

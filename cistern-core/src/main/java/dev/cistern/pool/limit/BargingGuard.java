@@ -27,6 +27,7 @@ public final class BargingGuard {
     }
   }
 
+  private final BargingTicket ownTicket = new BargingTicket(this, null);
   private final LongAdder enteredBytes = new LongAdder();
   private final LongAdder freedBytes = new LongAdder();
   private volatile boolean isBarring;
@@ -39,8 +40,11 @@ public final class BargingGuard {
     return isBarring;
   }
 
-  void enter(long byteSize) {
+  /// Counts a latecomer, and returns a ticket for this waiter and those of `others`.
+  BargingTicket enter(long byteSize, @Nullable BargingTicket others) {
+    BargingTicket ticket = others == null ? ownTicket : new BargingTicket(this, others);
     enteredBytes.add(byteSize);
+    return ticket;
   }
 
   void leave(long byteSize) {

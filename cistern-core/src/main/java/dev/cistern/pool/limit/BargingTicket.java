@@ -1,29 +1,37 @@
 package dev.cistern.pool.limit;
 
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/// Room that was taken without queueing, by a buffer, a reservation, or data that a lease keeps in
-/// place. It counts against each waiter that it passed until it is given up.
+/// The waiters that were passed by a buffer, a reservation, or data that a lease keeps in place.
+/// That room counts against each of them until it is given up. All that passed the same one waiter
+/// share a ticket.
 public final class BargingTicket {
   private final BargingGuard guard;
-  private final long byteSize;
 
-  /// The same room, as it counts against another waiter.
+  /// The other waiters that were passed.
   private final @Nullable BargingTicket next;
 
-  BargingTicket(BargingGuard guard, long byteSize, @Nullable BargingTicket next) {
+  /// Spares a run of like buffers a charge each. A race for it only costs another.
+  private @Nullable Ticketed lastCharge;
+
+  BargingTicket(BargingGuard guard, @Nullable BargingTicket next) {
     this.guard = guard;
-    this.byteSize = byteSize;
     this.next = next;
-    guard.enter(byteSize);
   }
 
   /// Returns a charge that also ends this ticket when it is refunded.
   public Charge attachTo(Quota quota, @Nullable Charge charge) {
-    return new Ticketed(this, quota, charge);
+    Ticketed last = lastCharge;
+    if (last == null || !last.quota.equals(quota) || !Objects.equals(last.charge, charge)) {
+      last = new Ticketed(this, quota, charge);
+      lastCharge = last;
+    }
+    return last;
   }
 
-  public void end() {
+  /// Takes the `byteSize` that this ticket was given for off each waiter's count.
+  public void end(long byteSize) {
     for (BargingTicket ticket = this; ticket != null; ticket = ticket.next) {
       ticket.guard.leave(byteSize);
     }
@@ -42,7 +50,7 @@ public final class BargingTicket {
 
     @Override
     public void refundBelow(@Nullable Quota keeper, long byteSize, @Nullable BargingTicket none) {
-      ticket.end();
+      ticket.end(byteSize);
       if (charge != null) {
         charge.refundBelow(keeper, byteSize, ticket);
       }

@@ -16,7 +16,9 @@ import org.jspecify.annotations.Nullable;
 /// limit was lowered.
 public final class LimitNode extends QueuedConstraint {
   /// A pool under a limit. Only the packages above this one know more of it.
-  public interface Member {}
+  public interface Member {
+    LimitPath path();
+  }
 
   private final String name;
   public final @Nullable LimitNode parent;
@@ -120,6 +122,11 @@ public final class LimitNode extends QueuedConstraint {
     }
   }
 
+  @Override
+  public void queueBeganOrEnded() {
+    members().forEach(pool -> pool.path().refresh());
+  }
+
   /// Returns this level and each above it.
   public List<LimitNode> withAncestors() {
     List<LimitNode> levels = new ArrayList<>();
@@ -164,6 +171,9 @@ public final class LimitNode extends QueuedConstraint {
       for (LimitNode above = parent; above != null; above = above.parent) {
         above.leaves.add(this);
       }
+    }
+    if (member != null) {
+      waiters.refresh(member.path());
     }
   }
 

@@ -2,6 +2,7 @@ package dev.cistern.pool.limit;
 
 import dev.cistern.MemoryExhaustedException.Reason;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -9,14 +10,22 @@ import org.jspecify.annotations.Nullable;
 /// The limits, budgets and backend that one pool's requests, or one budget's reservations, are
 /// subject to. Only waiters on this path are passed by those requests, or helped by their closes.
 public final class LimitPath {
+  private static final QueuedConstraint[] NO_LEVELS = {};
+
   public final WaitQueue waiters;
 
   /// From the narrowest to the widest.
   private final QueuedConstraint[] levels;
 
+  /// At least the levels that somebody waits for, or null if there are none. The wait queue keeps
+  /// this exact for a pool, so that a request or a close learns in one read that it concerns
+  /// nobody.
+  private volatile QueuedConstraint @Nullable [] awaited;
+
   public LimitPath(WaitQueue waiters, List<? extends QueuedConstraint> levels) {
     this.waiters = waiters;
     this.levels = levels.toArray(QueuedConstraint[]::new);
+    awaited = this.levels;
   }
 
   /// Returns all that a request from `quota` can run short of, the narrowest first.
@@ -30,14 +39,7 @@ public final class LimitPath {
   }
 
   public boolean isAwaited() {
-    if (waiters.isAnyWaitingForMemory()) {
-      for (QueuedConstraint level : levels) {
-        if (level.firstWaiter != null) {
-          return true;
-        }
-      }
-    }
-    return false;
+    return awaited != null;
   }
 
   /// Returns the shortage if a waiter here, or for a quota from `quota` up, bars latecomers.
@@ -46,7 +48,7 @@ public final class LimitPath {
     for (Quota level = quota; level.parent != null; level = level.parent) {
       isBarred |= bars(level);
     }
-    for (QueuedConstraint level : levels) {
+    for (QueuedConstraint level : awaitedLevels()) {
       isBarred |= bars(level);
     }
     if (!isBarred || byteSize == 0) {
@@ -64,7 +66,7 @@ public final class LimitPath {
     for (Quota level = quota; level.parent != null; level = level.parent) {
       ticket = pass(level, byteSize, ticket);
     }
-    for (QueuedConstraint level : levels) {
+    for (QueuedConstraint level : awaitedLevels()) {
       ticket = pass(level, byteSize, ticket);
     }
     return ticket;
@@ -72,9 +74,9 @@ public final class LimitPath {
 
   /// Tells the waiters that a buffer has closed. Those for a quota learn it from the refund.
   public void noteFree(long byteSize, @Nullable Charge charge) {
-    if (waiters.isAnyWaitingForMemory()) {
+    if (isAwaited()) {
       BargingTicket ticket = charge == null ? null : charge.ticket();
-      for (QueuedConstraint level : levels) {
+      for (QueuedConstraint level : awaitedLevels()) {
         level.noteFree(byteSize, ticket);
       }
     }
@@ -82,11 +84,23 @@ public final class LimitPath {
 
   /// Wakes the first of each queue, because there may be room now.
   public void wake() {
-    if (waiters.isAnyWaitingForMemory()) {
-      for (QueuedConstraint level : levels) {
-        level.wakeFirstWaiter();
-      }
+    for (QueuedConstraint level : awaitedLevels()) {
+      level.wakeFirstWaiter();
     }
+  }
+
+  /// Under the wait queue's lock.
+  void refresh() {
+    QueuedConstraint[] now =
+        Arrays.stream(levels)
+            .filter(level -> level.firstWaiter != null)
+            .toArray(QueuedConstraint[]::new);
+    awaited = now.length == 0 ? null : now;
+  }
+
+  private QueuedConstraint[] awaitedLevels() {
+    QueuedConstraint[] now = awaited;
+    return now == null ? NO_LEVELS : now;
   }
 
   private static boolean bars(QueuedConstraint level) {
@@ -97,6 +111,6 @@ public final class LimitPath {
   private static @Nullable BargingTicket pass(
       QueuedConstraint level, long byteSize, @Nullable BargingTicket others) {
     BargingGuard guard = level.guardAhead();
-    return guard == null ? others : new BargingTicket(guard, byteSize, others);
+    return guard == null ? others : guard.enter(byteSize, others);
   }
 }

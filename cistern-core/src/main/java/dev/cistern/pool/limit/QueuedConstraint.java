@@ -8,6 +8,10 @@ public abstract class QueuedConstraint implements Constraint {
   /// Written only by the [WaitQueue].
   volatile @Nullable Waiter firstWaiter;
 
+  /// Called under the wait queue's lock, for the pools' paths through this constraint to be
+  /// refreshed.
+  protected void queueBeganOrEnded() {}
+
   final void wakeFirstWaiter() {
     Waiter first = firstWaiter;
     if (first != null) {

@@ -26,9 +26,6 @@ public final class WaitQueue {
   private final Map<QueuedConstraint, NavigableSet<Waiter>> queues = new LinkedHashMap<>();
   private long lastArrival;
 
-  /// The number of queues that are not a quota's.
-  private volatile int memoryQueues;
-
   WaitQueue(Clock clock) {
     this.clock = clock;
   }
@@ -36,11 +33,6 @@ public final class WaitQueue {
   /// Gives the calling thread its place in the order. It is in no queue yet.
   public synchronized Waiter arrive(List<QueuedConstraint> subjectTo) {
     return new Waiter(++lastArrival, subjectTo, clock);
-  }
-
-  /// Tells whether anyone in the tree waits for a limit, a budget or a backend.
-  public boolean isAnyWaitingForMemory() {
-    return memoryQueues != 0;
   }
 
   /// Returns null if it is the waiter's turn. Otherwise puts it behind one who came earlier.
@@ -90,16 +82,21 @@ public final class WaitQueue {
     }
   }
 
+  /// For the path of a pool that has just joined the tree.
+  synchronized void refresh(LimitPath path) {
+    path.refresh();
+  }
+
   /// Wakes the first of every queue, because a limit has changed.
   synchronized void wakeFirstWaiters() {
     queues.keySet().forEach(QueuedConstraint::wakeFirstWaiter);
   }
 
-  private void setFirst(QueuedConstraint constraint, @Nullable Waiter first) {
-    if (!(constraint instanceof Quota)) {
-      int count = memoryQueues + (first == null ? 0 : 1) - (constraint.firstWaiter == null ? 0 : 1);
-      memoryQueues = count;
-    }
+  private static void setFirst(QueuedConstraint constraint, @Nullable Waiter first) {
+    boolean beginsOrEnds = (first == null) != (constraint.firstWaiter == null);
     constraint.firstWaiter = first;
+    if (beginsOrEnds) {
+      constraint.queueBeganOrEnded();
+    }
   }
 }

@@ -41,6 +41,11 @@ public final class Participant implements LimitNode.Member {
     deallocator.releaseWith(scavenger);
   }
 
+  @Override
+  public LimitPath path() {
+    return path;
+  }
+
   public Requester requesterFor(Quota quota) {
     return new Requester(this, quota, upstream.limit, path);
   }

@@ -77,7 +77,7 @@ public final class Tier {
       case PINNED -> {
         pinnedBytes += bytes;
         if (replica.bargingTicket != null) {
-          replica.bargingTicket.end();
+          replica.bargingTicket.end(replica.entry.byteSize);
         }
         replica.bargingTicket = sign > 0 ? access.pass(bytes) : null;
       }

@@ -268,13 +268,13 @@ final class Simulation {
                   stats.waits() > 0,
                   stats.reclaimedBytes() > device.cached.allocator.stats().reclaimedBytes(),
                   queue.awaits > 0));
+      require(!device.pool.deallocator.path.isAwaited(), "A waiter was left in its queue.");
       device.cache.forEach(this::close);
       device.tier.resident.forEach(MemoryBuffer::close);
       device.pool.root().close();
       require(device.backend.memory.pieces() == 0, "The backend did not get everything back.");
     }
     require(budget.usedBytes() == 0, "The budget is still charged.");
-    require(!budget.waiters.isAnyWaitingForMemory(), "A waiter was left in its queue.");
   }
 
   private void checkAccounts() {
