@@ -1,12 +1,15 @@
 package dev.cistern.benchmarks;
 
 import static dev.cistern.benchmarks.Workload.CHURN;
+import static dev.cistern.benchmarks.Workload.FEW_CHILDREN;
 import static dev.cistern.benchmarks.Workload.FEW_EVICTIONS;
 import static dev.cistern.benchmarks.Workload.HAND_OVER;
 import static dev.cistern.benchmarks.Workload.IN_KERNEL;
+import static dev.cistern.benchmarks.Workload.MANY_CHILDREN;
 import static dev.cistern.benchmarks.Workload.MANY_EVICTIONS;
 import static dev.cistern.benchmarks.Workload.MILLION_ANY;
 import static dev.cistern.benchmarks.Workload.MILLION_FIXED_SET;
+import static dev.cistern.benchmarks.Workload.NO_WAITER;
 import static dev.cistern.benchmarks.Workload.ON_DEVICE;
 import static dev.cistern.benchmarks.Workload.PINNED_RESTORE;
 import static dev.cistern.benchmarks.Workload.PINNED_SPILL;
@@ -18,6 +21,8 @@ import static dev.cistern.benchmarks.Workload.SPILL;
 import static dev.cistern.benchmarks.Workload.STANDARD;
 import static dev.cistern.benchmarks.Workload.THOUSAND;
 import static dev.cistern.benchmarks.Workload.VIRTUAL_THREADS;
+import static dev.cistern.benchmarks.Workload.WAITER_IN_POOL;
+import static dev.cistern.benchmarks.Workload.WAITER_IN_SIBLING;
 import static dev.cistern.benchmarks.contenders.Entrant.ARROW;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN;
 import static dev.cistern.benchmarks.contenders.Entrant.CISTERN_ARENA;
@@ -67,6 +72,7 @@ enum Group {
   HANDOVER,
   VIRTUAL,
   TRACES,
+  PRESSURE,
   DISK,
   STORE,
   OUTOFCORE,
@@ -96,6 +102,10 @@ enum Group {
       case HANDOVER -> besidePeers(List.of(HAND_OVER));
       case VIRTUAL -> besidePeers(List.of(VIRTUAL_THREADS));
       case TRACES -> besidePeers(traces);
+      case PRESSURE ->
+          cross(
+              List.of(NO_WAITER, WAITER_IN_SIBLING, WAITER_IN_POOL, FEW_CHILDREN, MANY_CHILDREN),
+              CISTERN);
       case DISK -> cross(List.of(SPILL, RESTORE), CISTERN_STORE, FILE_CHANNEL);
       case STORE ->
           List.of(

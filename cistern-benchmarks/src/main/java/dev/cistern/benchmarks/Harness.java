@@ -3,6 +3,7 @@ package dev.cistern.benchmarks;
 import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.NettyThreadPool;
 import dev.cistern.benchmarks.gpu.PinnedTransfer;
+import dev.cistern.benchmarks.pressure.Refusals;
 import dev.cistern.benchmarks.spill.DiskTransfer;
 import dev.cistern.benchmarks.spill.Evictions;
 import java.io.PrintStream;
@@ -63,13 +64,18 @@ record Harness(Schedule schedule, List<String> jvmFlags, List<String> profilers)
 
     /// A call that takes seconds is an iteration by itself. Data transfers run so rarely that the
     /// JIT needs several seconds to compile them, and so does the large amount of code behind an
-    /// Arrow batch.
+    /// Arrow batch or a refusal.
     Schedule of(Workload workload) {
       if (workload.isLong()) {
         return new Schedule(1, iterations / 2, iterationMillis);
       }
       boolean moves =
-          Set.of(Batches.class, DiskTransfer.class, Evictions.class, PinnedTransfer.class)
+          Set.of(
+                  Batches.class,
+                  DiskTransfer.class,
+                  Evictions.class,
+                  PinnedTransfer.class,
+                  Refusals.class)
               .contains(workload.benchmark());
       return moves ? new Schedule(6 * warmups, 2 * iterations, iterationMillis) : this;
     }
