@@ -1,6 +1,7 @@
 package dev.cistern.races.soak;
 
 import dev.cistern.Allocator;
+import dev.cistern.LeakException;
 import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.MemoryExhaustedException;
@@ -122,7 +123,7 @@ final class MisuseOperations {
       pool.close();
       throw failure;
     }
-    checker.expect(IllegalStateException.class, pool::close);
+    checker.expect(LeakException.class, pool::close);
     checker.expect(IllegalStateException.class, () -> pool.allocate(1));
     context.keep(held);
     return true;
