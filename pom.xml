@@ -377,6 +377,10 @@
                 <!-- A module may be newer than the baseline. -->
                 <ignoreMissingOldVersion>true</ignoreMissingOldVersion>
                 <onlyModified>true</onlyModified>
+                <!-- The baseline's supertypes are looked up among today's classes, where a hidden one may be gone. -->
+                <ignoreMissingClassesByRegularExpressions>
+                  <expression>dev\.cistern\.(internal|placement|(pool|spill)\.[a-z]+)\..*</expression>
+                </ignoreMissingClassesByRegularExpressions>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
                 <!-- An interface that users implement may gain no abstract method, which ArchitectureTest checks.
@@ -403,6 +407,11 @@
                   <exclude>dev.cistern.spill.catalog</exclude>
                   <exclude>dev.cistern.spill.disk</exclude>
                   <exclude>dev.cistern.vulkan.internal</exclude>
+                  <!-- Types nested in a package-private interface are marked public, but no user can name them. -->
+                  <exclude>dev.cistern.plan.Verdict$*</exclude>
+                  <exclude>dev.cistern.vulkan.Driver$*</exclude>
+                  <exclude>dev.cistern.vulkan.DriverQueue$*</exclude>
+                  <exclude>dev.cistern.vulkan.Lane$*</exclude>
                 </excludes>
               </parameter>
             </configuration>
