@@ -112,7 +112,7 @@ public final class Deallocator {
     long _ = Objects.requireNonNull(releaser).trim(wantedBytes);
   }
 
-  public void settleIfShedding() {
+  void settleIfShedding() {
     if (shedding) {
       Objects.requireNonNull(releaser).settle();
     }

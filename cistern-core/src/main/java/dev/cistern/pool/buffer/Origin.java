@@ -55,7 +55,7 @@ public abstract class Origin {
   }
 
   /// Takes the memory back once the queues are done with it.
-  public void freeInOrder(PooledBuffer buffer, Queues queues) {
+  void freeInOrder(PooledBuffer buffer, Queues queues) {
     deallocator().freeInOrder(buffer, queues);
   }
 

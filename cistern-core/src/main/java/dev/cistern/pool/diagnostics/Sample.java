@@ -39,7 +39,7 @@ public final class Sample {
   }
 
   /// Returns the stack in the form that loggers and causes take.
-  public Throwable asThrowable() {
+  Throwable asThrowable() {
     Throwable words = new Throwable(Bytes.format(byteSize) + " allocated at " + time);
     words.setStackTrace(stack().toArray(StackTraceElement[]::new));
     return words;

@@ -20,7 +20,7 @@ public final class SlabState {
     segment = MemorySegment.ofAddress(grant.block().address()).reinterpret(grant.byteSize());
   }
 
-  public boolean isHeld() {
+  boolean isHeld() {
     return held;
   }
 

@@ -49,7 +49,7 @@ public final class Refusal implements Shortage.LowerRefusal {
   }
 
   /// Returns this refusal, and that of each lower pool which led to it.
-  public List<Refusal> withThoseBelow() {
+  List<Refusal> withThoseBelow() {
     List<Refusal> chain = new ArrayList<>(List.of(this));
     while (chain.getLast().shortage.below() instanceof Refusal lower) {
       chain.add(lower);
