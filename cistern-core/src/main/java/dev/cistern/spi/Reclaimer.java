@@ -5,7 +5,7 @@ package dev.cistern.spi;
 /// It is called on the thread whose request does not fit, with no lock of Cistern's held. Requests
 /// usually take turns, but it must be thread-safe. It may allocate, and is not asked again on
 /// account of that. It may wait for another thread that allocates: if there is no room, that thread
-/// is refused after a second.
+/// is refused once the call has lasted a second, or ten while it is running or in I/O.
 @FunctionalInterface
 public interface Reclaimer {
   /// Closes buffers of about `wantedBytes` in all, and returns their size. It is asked again until

@@ -72,8 +72,9 @@ final class ProcessLimitsTest {
             .redirectOutput(output.toFile());
     // Otherwise the C heap reserves 64 MiB of addresses for each thread.
     builder.environment().put("MALLOC_ARENA_MAX", "1");
-// The C heap takes its addresses early, or the JVM's own malloc could fail while the pool has them.
-builder.environment().put("MALLOC_TOP_PAD_", Long.toString(48 * MIB));
+    // The C heap takes its addresses early, or the JVM's own malloc could fail while the pool has
+    // them.
+    builder.environment().put("MALLOC_TOP_PAD_", Long.toString(48 * MIB));
     Process process = builder.start();
     try {
       int status = process.waitFor();

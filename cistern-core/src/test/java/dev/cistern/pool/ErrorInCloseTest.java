@@ -79,6 +79,7 @@ final class ErrorInCloseTest {
           leased.lease(),
           arena,
           pool.allocate(0),
+          budget.reserve("runtime", MIB),
           child.allocateAll(List.of(Request.of(1), Request.of(3 * MIB)), Duration.ZERO),
           view.allocate(100),
           view.allocate(2 * MIB),

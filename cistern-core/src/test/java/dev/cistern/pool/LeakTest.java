@@ -175,4 +175,21 @@ final class LeakTest {
       }
     }
   }
+
+  @Test
+  void aQueueThatFailsHidesNoChildsLeak() {
+    FakeQueue queue = new FakeQueue();
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).build();
+        Allocator view = pool.on(queue)) {
+      Allocator task = view.child("task", MIB);
+      try (MemoryBuffer _ = task.allocate(100)) {
+        task.allocate(100).close();
+        queue.setBroken(true);
+        assertThat(assertThrows(IllegalStateException.class, task::close).getSuppressed())
+            .singleElement()
+            .isInstanceOf(LeakException.class);
+        queue.setBroken(false);
+      }
+    }
+  }
 }

@@ -18,6 +18,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What refusals and {@code Stats} say when memory is short. */
 final class ShortageFiguresTest {
@@ -125,5 +127,28 @@ final class ShortageFiguresTest {
   private static List<Long> countsOf(Allocator allocator) {
     Stats stats = allocator.stats();
     return List.of(stats.refusals(), stats.waits(), stats.reclaimedBytes());
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRequestThatTimesOutBehindAnotherSaysWhatThatOneIsShortOf(boolean isStacked)
+      throws Exception {
+    try (MemoryPool lower = MemoryPool.builder(Host.memory()).name("lower").limit(8 * MIB).build();
+        MemoryPool upper = MemoryPool.builder(lower.asResource()).build()) {
+      MemoryPool pool = isStacked ? upper : lower;
+      MemoryBuffer held = lower.allocate(2 * MIB);
+      var first =
+          Threads.start(() -> pool.allocate(Request.of(7 * MIB), Duration.ofDays(1))).parked();
+      MemoryExhaustedException refusal =
+          assertThrows(
+              MemoryExhaustedException.class,
+              () -> pool.allocate(Request.of(256), Duration.ofMillis(10)));
+      assertThat(refusal)
+          .hasMessageContainingAll("behind an earlier request for 7 MiB", "2 MiB live");
+      assertThat(refusal.limitName()).isEqualTo("lower");
+      assertThat(refusal.sufficientLimitBytes()).isGreaterThanOrEqualTo(9 * MIB);
+      held.close();
+      first.result().close();
+    }
   }
 }

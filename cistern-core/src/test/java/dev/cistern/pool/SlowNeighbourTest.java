@@ -3,8 +3,11 @@ package dev.cistern.pool;
 import static dev.cistern.testing.Sizes.KIB;
 import static dev.cistern.testing.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.cistern.Allocator;
+import dev.cistern.LeakException;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.MemoryExhaustedException;
 import dev.cistern.MemoryExhaustedException.Reason;
@@ -13,8 +16,10 @@ import dev.cistern.host.Host;
 import dev.cistern.spi.Block;
 import dev.cistern.spi.MemoryResource;
 import dev.cistern.spi.TrackedResource;
+import dev.cistern.testing.FakeQueue;
 import dev.cistern.testing.Threads;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
@@ -164,5 +169,88 @@ final class SlowNeighbourTest {
       held.close();
       waiter.result().close();
     }
+  }
+
+  @Test
+  void aDeadlineCoversAnotherThreadsReclaimerThatKeepsRunning() throws Exception {
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).limit(4 * MIB).build()) {
+      MemoryBuffer cached = pool.allocate(4 * MIB);
+      pool.addReclaimer(
+          _ -> {
+            memory.entered.countDown();
+            while (!memory.released.isDone()) {
+              Thread.onSpinWait();
+            }
+            cached.close();
+            return 4 * MIB;
+          });
+      var first = Threads.start(() -> pool.allocate(MIB));
+      memory.entered.await();
+      try {
+        assertThrows(
+            MemoryExhaustedException.class,
+            () -> pool.allocate(Request.of(MIB), Duration.ofMillis(1200)));
+      } finally {
+        memory.released.complete(null);
+      }
+      first.result().close();
+    }
+  }
+
+  @Test
+  void aReclaimerMayWaitForAWorkerThatIsAlreadyQueuedBehindItsCaller() throws Exception {
+    try (MemoryPool pool = MemoryPool.builder(Host.memory()).limit(8 * MIB).build()) {
+      MemoryBuffer cached = pool.allocate(6 * MIB);
+      var first = Threads.start(() -> pool.allocate(Request.of(4 * MIB), FOREVER)).parked();
+      var worker = Threads.start(() -> pool.allocate(Request.of(64 * KIB), FOREVER)).parked();
+      pool.addReclaimer(
+          _ -> {
+            assertDoesNotThrow(worker::result).close();
+            cached.close();
+            return 6 * MIB;
+          });
+      first.result().close();
+    }
+  }
+
+  @Test
+  void anOverdrawnPoolGivesBackWhatClosedDuringAnotherThreadsFree() throws Exception {
+    Budget budget = Budget.of("budget", 64 * MIB);
+    try (MemoryPool pool =
+        MemoryPool.builder(memory)
+            .budget(budget)
+            .releaseIdleAfter(ChronoUnit.FOREVER.getDuration())
+            .build()) {
+      MemoryBuffer first = pool.allocate(4 * MIB);
+      MemoryBuffer second = pool.allocate(4 * MIB);
+      budget.setLimit(MIB);
+      memory.isArmed = true;
+      var stuck = Threads.start(Executors.callable(first::close));
+      memory.entered.await();
+      second.close();
+      memory.released.complete(null);
+      stuck.result();
+      Threads.eventually(() -> budget.usedBytes() == 0);
+    }
+  }
+
+  @Test
+  void aClosedPoolGivesBackWhatAViewCollectsDuringAnotherThreadsFree() throws Exception {
+    MemoryPool pool = MemoryPool.builder(memory).build();
+    FakeQueue queue = new FakeQueue();
+    Allocator view = pool.on(queue);
+    MemoryBuffer queued = view.allocate(4 * MIB);
+    MemoryBuffer plain = pool.allocate(4 * MIB);
+    assertThrows(LeakException.class, pool::close);
+    queue.busy();
+    queued.close();
+    memory.isArmed = true;
+    var stuck = Threads.start(Executors.callable(plain::close));
+    memory.entered.await();
+    queue.finish();
+    view.close();
+    memory.released.complete(null);
+    stuck.result();
+    Threads.eventually(() -> pool.stats().heldBytes() == 0);
   }
 }

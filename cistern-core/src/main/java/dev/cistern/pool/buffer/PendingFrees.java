@@ -307,11 +307,11 @@ public final class PendingFrees {
     }
     try {
       Cleanup.forEach(batch.buffers, this::takeBackOnce);
-    } finally {
-      if (batch.takenBack == batch.buffers.size()) {
-        forget(batch);
-      }
+    } catch (RuntimeException fault) {
+      forget(batch);
+      throw fault;
     }
+    forget(batch);
   }
 
   /// A pool's live bytes are those placed less those pending. So the totals are brought up to date
@@ -357,7 +357,7 @@ public final class PendingFrees {
       if (queues.isOneOrder() && isDeviceOnly && !buffer.origin.isOwnBlock()) {
         group.reusable.add(closed, buffer.byteSize());
       }
-    } catch (OutOfMemoryError _) {
+    } catch (OutOfMemoryError | StackOverflowError _) {
       // It is reused after its fence instead.
     }
     return batch;

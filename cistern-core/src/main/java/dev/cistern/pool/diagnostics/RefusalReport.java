@@ -150,7 +150,9 @@ public final class RefusalReport {
         : " within %d ms%s"
             .formatted(
                 TimeUnit.NANOSECONDS.toMillis(missed.timeoutNanos()),
-                refusal.isBehindEarlier ? ", behind an earlier request" : "");
+                refusal.isBehindEarlier
+                    ? ", behind an earlier request for " + format(refusal.earlierBytes)
+                    : "");
   }
 
   private String cause() {
@@ -183,7 +185,8 @@ public final class RefusalReport {
           case BUDGET -> "the limit of budget \"" + in.name() + "\"";
           default -> isLower ? "the limit of pool \"" + in.name() + "\"" : "the pool's limit";
         };
-    return (shortage.isHopeless() ? rounded + "it alone is more than " : "it would pass ")
+    String passing = refusal.isBehindEarlier ? "together they would pass " : "it would pass ";
+    return (shortage.isHopeless() ? rounded + "it alone is more than " : passing)
         + limit
         + ", "
         + limitSize;

@@ -305,12 +305,18 @@ public final class PoolAllocator implements Allocator {
       Objects.requireNonNull(queues).retire();
       quota.wakeWaiters();
     }
-    if (queues != null && queues.own() != null) {
-      pool.participant.pending.collect(queues.own());
-    }
     if (viewClosed == null) {
       // A queue that fails must not hide a leak.
-      Cleanup.<Runnable>forEach(List.of(this::closePool, this::reportLeaks), Runnable::run);
+      Cleanup.<Runnable>forEach(
+          List.of(this::collectQueue, this::closePool, this::reportLeaks), Runnable::run);
+    } else {
+      collectQueue();
+    }
+  }
+
+  private void collectQueue() {
+    if (queues != null && queues.own() != null) {
+      pool.participant.pending.collect(queues.own());
     }
   }
 

@@ -47,6 +47,10 @@ public final class BargingGuard {
     return ticket;
   }
 
+  boolean wasPassed() {
+    return enteredBytes.sum() != 0;
+  }
+
   void leave(long byteSize) {
     try {
       freedBytes.add(byteSize);
@@ -68,7 +72,7 @@ public final class BargingGuard {
   }
 
   /// Tells whether no latecomer has been live since a survey began, which makes it exact.
-  public boolean isUndisturbedSince(Survey survey) {
+  private boolean isUndisturbedSince(Survey survey) {
     return enteredBytes.sum() == survey.freedBytes();
   }
 

@@ -27,6 +27,10 @@ public interface Clock {
     LockSupport.parkNanos(this, nanos);
   }
 
+  default void schedule(Alarm alarm, long nanos) {
+    alarm.schedule(nanos);
+  }
+
   default void unpark(Thread thread) {
     LockSupport.unpark(thread);
   }

@@ -17,9 +17,9 @@ import org.jspecify.annotations.Nullable;
 public final class WaitQueue {
   /// Why it is not a waiter's turn.
   ///
-  /// @param cause what the earlier waiter is short of
-  /// @param isReclaiming whether that one is inside a reclaimer, and may soon be passed
-  public record Blocker(Constraint cause, boolean isReclaiming) {}
+  /// @param need what the earlier waiter is short of
+  /// @param callsReclaimers whether that one does, and so may stall in one and be passed
+  public record Blocker(Waiter.Need need, boolean callsReclaimers) {}
 
   public final Clock clock;
 
@@ -43,9 +43,9 @@ public final class WaitQueue {
           && first.arrival < waiter.arrival
           && !first.isCurrentThread()
           && !first.isStalled()) {
-        Constraint cause = Objects.requireNonNull(first.cause);
-        join(waiter, constraint, cause);
-        return new Blocker(cause, first.isReclaiming());
+        Waiter.Need need = Objects.requireNonNull(first.need);
+        join(waiter, constraint, need);
+        return new Blocker(need, first.hasReclaimed);
       }
     }
     return null;
@@ -53,8 +53,8 @@ public final class WaitQueue {
 
   /// Puts the waiter in a constraint's queue. Returns whether it was not there already, in which
   /// case it must try once more before it sleeps: a close just before this woke nobody.
-  public synchronized boolean join(Waiter waiter, QueuedConstraint constraint, Constraint cause) {
-    waiter.cause = cause;
+  public synchronized boolean join(Waiter waiter, QueuedConstraint constraint, Waiter.Need need) {
+    waiter.need = need;
     if (constraint.equals(waiter.queue)) {
       return false;
     }
@@ -85,6 +85,18 @@ public final class WaitQueue {
   /// For the path of a pool that has just joined the tree.
   synchronized void refresh(LimitPath path) {
     path.refresh();
+  }
+
+  /// Says whether a waiter's thread is inside a user's reclaimer. That may wait for a later waiter,
+  /// so from the first call on, the later ones look now and then whether they may pass.
+  public void setReclaiming(Waiter waiter, boolean isReclaiming) {
+    waiter.setReclaiming(isReclaiming);
+    if (!waiter.hasReclaimed) {
+      waiter.hasReclaimed = true;
+      synchronized (this) {
+        queues.values().forEach(queue -> queue.tailSet(waiter, false).forEach(Waiter::wake));
+      }
+    }
   }
 
   /// Wakes the first of every queue, because a limit has changed.

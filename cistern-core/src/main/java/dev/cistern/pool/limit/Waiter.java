@@ -6,6 +6,12 @@ import org.jspecify.annotations.Nullable;
 
 /// One thread's place in a [WaitQueue], and what may wake it.
 public final class Waiter {
+  /// What a waiter is short of.
+  ///
+  /// @param cause what had no room. A strategy's rule has no queue of its own.
+  /// @param shortage that of its last attempt, which may be of a narrower constraint
+  public record Need(Constraint cause, long byteSize, Shortage shortage) {}
+
   private static final long NOT_RECLAIMING = Long.MIN_VALUE;
 
   public final BargingGuard guard = new BargingGuard();
@@ -13,11 +19,10 @@ public final class Waiter {
   final long arrival;
   final List<QueuedConstraint> subjectTo;
 
-  /// The queue that it stands in. This and `cause` are guarded by the wait queue.
+  /// The queue that it stands in. This and `need` are guarded by the wait queue.
   @Nullable QueuedConstraint queue;
 
-  /// What had no room. A strategy's rule has no queue of its own.
-  @Nullable Constraint cause;
+  @Nullable Need need;
 
   private final Thread thread = Thread.currentThread();
   private final Clock clock;
@@ -33,6 +38,11 @@ public final class Waiter {
 
   private volatile long reclaimingSinceNanos = NOT_RECLAIMING;
 
+  /// Whether its thread has ever called a reclaimer.
+  volatile boolean hasReclaimed;
+
+  private volatile boolean wakesForLatecomers;
+
   Waiter(long arrival, List<QueuedConstraint> subjectTo, Clock clock) {
     this.arrival = arrival;
     this.subjectTo = subjectTo;
@@ -44,6 +54,19 @@ public final class Waiter {
     wakeAtBytes = Long.MAX_VALUE;
     olderFreedBytes.set(0);
     isSignalled = false;
+    wakesForLatecomers = false;
+  }
+
+  /// Returns whether counting the closes of older buffers is enough to wake this waiter. A
+  /// latecomer that was being charged or refunded during the survey may have been taken for an
+  /// older buffer. So it is enough only while none has come, and the close of one that comes wakes
+  /// the waiter.
+  public boolean relyOnOlderCloses() {
+    wakesForLatecomers = true;
+    if (guard.wasPassed()) {
+      wakesForLatecomers = false;
+    }
+    return wakesForLatecomers;
   }
 
   /// Sleeps until it is woken, `nanos` have passed, or older buffers of `neededBytes` have closed.
@@ -55,12 +78,8 @@ public final class Waiter {
   }
 
   /// Says whether the waiter's thread is inside users' reclaimers.
-  public void setReclaiming(boolean isReclaiming) {
+  void setReclaiming(boolean isReclaiming) {
     reclaimingSinceNanos = isReclaiming ? clock.nanoTime() : NOT_RECLAIMING;
-  }
-
-  boolean isReclaiming() {
-    return reclaimingSinceNanos != NOT_RECLAIMING;
   }
 
   /// A reclaimer that takes long may be waiting for a thread that now wants memory itself.
@@ -84,7 +103,7 @@ public final class Waiter {
   void noteFree(long byteSize, @Nullable BargingTicket ticket) {
     boolean helps =
         (ticket != null && ticket.hasPassed(guard))
-            ? guard.isBarring()
+            ? guard.isBarring() || wakesForLatecomers
             : !isCurrentThread() && olderFreedBytes.addAndGet(byteSize) >= wakeAtBytes;
     if (helps) {
       wake();

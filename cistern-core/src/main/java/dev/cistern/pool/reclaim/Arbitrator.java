@@ -234,14 +234,14 @@ public final class Arbitrator {
   private boolean call(UserReclaimer user, Refusal refusal, BooleanSupplier isEased)
       throws InterruptedException {
     if (turn != null) {
-      turn.waiter.setReclaiming(true);
+      turn.setReclaiming(true);
     }
     try {
       return user.reclaim(
           refusal.shortage.missingBytes(), requester.clock(), request.deadline, isEased);
     } finally {
       if (turn != null) {
-        turn.waiter.setReclaiming(false);
+        turn.setReclaiming(false);
       }
     }
   }

@@ -21,6 +21,9 @@ public final class Refusal implements Shortage.LowerRefusal {
   /// Whether the request was not tried, because an earlier one waits for the same.
   public boolean isBehindEarlier;
 
+  /// The size of that earlier request.
+  public long earlierBytes;
+
   @Nullable Census census;
 
   public Refusal(Requester requester, long byteSize, Shortage shortage) {

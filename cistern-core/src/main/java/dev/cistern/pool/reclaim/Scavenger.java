@@ -110,22 +110,26 @@ public final class Scavenger implements Deallocator.Releaser {
 
   @Override
   public void settle() {
-    boolean done = false;
+    boolean isDone = false;
     try {
       pending.collect();
+      // Read before the release: what another thread collects meanwhile may come too late for it.
+      boolean hadPending = !pending.isEmpty();
       // The close may be a victim's, made for a request with a deadline. So an open pool does not
       // wait
-      // out another thread's backend call: any request that needs the memory will trim it.
+      // out another thread's backend call, and leaves the release to a tick.
       if (growth.lock(closed ? Deadline.NONE : Deadline.PASSED)) {
         try {
           settleLocked();
         } finally {
           growth.unlock();
         }
+      } else {
+        upstream.limit.waiters.clock.schedule(alarm, Deadline.GRACE_NANOS);
       }
-      done = pending.isEmpty() && !layout.isHeldByNativeCode();
+      isDone = !hadPending && !layout.isHeldByNativeCode();
     } finally {
-      if (closed && (!done || upstream.hasFailedFrees())) {
+      if (closed && (!isDone || upstream.hasFailedFrees())) {
         alarm.schedule(nextRetryNanos());
       }
     }
@@ -171,22 +175,26 @@ public final class Scavenger implements Deallocator.Releaser {
   }
 
   private void tick() {
-    if (closed) {
-      settle();
-      return;
-    }
     try {
-      Headroom.requireAmple();
-      pending.collect();
-      growth.lock();
-      try {
-        layout.tick();
-        upstream.retryFailedFreesQuietly();
-      } finally {
-        growth.unlock();
+      if (isShedding()) {
+        settle();
+      } else if (tickNanos != NEVER) {
+        age();
       }
     } finally {
       watch();
+    }
+  }
+
+  private void age() {
+    Headroom.requireAmple();
+    pending.collect();
+    growth.lock();
+    try {
+      layout.tick();
+      upstream.retryFailedFreesQuietly();
+    } finally {
+      growth.unlock();
     }
   }
 

@@ -5,6 +5,7 @@ import dev.cistern.pool.jfr.Events;
 import dev.cistern.pool.jfr.Recorder;
 import dev.cistern.pool.limit.BargingGuard;
 import dev.cistern.pool.limit.Constraint;
+import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.QueuedConstraint;
 import dev.cistern.pool.limit.Quota;
 import dev.cistern.pool.limit.Shortage;
@@ -22,7 +23,7 @@ final class Turn implements AutoCloseable {
   /// reclaimer that has room again, tells nobody, so the first waiter also looks this often.
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
-  final Waiter waiter;
+  private final Waiter waiter;
 
   private final Arbitration request;
   private final Requester requester;
@@ -67,9 +68,17 @@ final class Turn implements AutoCloseable {
     if (blocker == null) {
       return null;
     }
-    Refusal behind =
-        new Refusal(requester, demand.byteSize(), new Shortage(blocker.cause(), demand.byteSize()));
+    Waiter.Need earlier = blocker.need();
+    Shortage shortage =
+        new Shortage(earlier.cause(), earlier.shortage().missingBytes())
+            .plus(demand.byteSize())
+            .causedBy(
+                earlier.cause().equals(earlier.shortage().in())
+                    ? earlier.shortage().below()
+                    : null);
+    Refusal behind = new Refusal(requester, demand.byteSize(), shortage);
     behind.isBehindEarlier = true;
+    behind.earlierBytes = earlier.byteSize();
     return behind;
   }
 
@@ -82,7 +91,9 @@ final class Turn implements AutoCloseable {
     isChecked = false;
     last = refusal;
     if (blocker != null) {
-      sleep(blocker.isReclaiming() ? Math.min(leftNanos, POLL_NANOS) : leftNanos, Long.MAX_VALUE);
+      sleep(
+          Math.min(leftNanos, blocker.callsReclaimers() ? Deadline.GRACE_NANOS : Long.MAX_VALUE),
+          Long.MAX_VALUE);
     } else if (refusal.requester.equals(requester)) {
       awaitRoom(refusal, leftNanos);
     } else {
@@ -91,6 +102,10 @@ final class Turn implements AutoCloseable {
       sleep(Math.min(leftNanos, POLL_NANOS), Long.MAX_VALUE);
     }
     return true;
+  }
+
+  void setReclaiming(boolean isReclaiming) {
+    queue.setReclaiming(waiter, isReclaiming);
   }
 
   void requireNotInterrupted() throws InterruptedException {
@@ -121,16 +136,16 @@ final class Turn implements AutoCloseable {
             : Objects.requireNonNullElse(guard.failed(survey, full, refusal.byteSize), full);
     // A strategy's rules, like the backend, bind everyone in the pool.
     QueuedConstraint queuedFor = cause instanceof QueuedConstraint own ? own : pool().upstream;
-    if (queue.join(waiter, queuedFor, cause)
+    if (queue.join(waiter, queuedFor, new Waiter.Need(cause, refusal.byteSize, refusal.shortage))
         || survey == null
         || (guard.isBarring() && !wasBarring)) {
       return;
     }
     boolean onlyClosesHelp =
         full instanceof Quota quota
-            && guard.isUndisturbedSince(survey)
             && pool().reclaimers.tiersWithin(quota).isEmpty()
-            && pool().reclaimers.usersWithin(quota).isEmpty();
+            && pool().reclaimers.usersWithin(quota).isEmpty()
+            && waiter.relyOnOlderCloses();
     sleep(
         onlyClosesHelp ? leftNanos : Math.min(leftNanos, POLL_NANOS),
         survey.neededBytes(cause, refusal.byteSize));

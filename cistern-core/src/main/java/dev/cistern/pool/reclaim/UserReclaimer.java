@@ -15,11 +15,14 @@ import java.util.function.BooleanSupplier;
 ///
 /// A reclaimer may hand its work to another thread and wait for that. If that thread then needs
 /// memory and called the reclaimer in turn, it would wait for itself. Nothing tells which thread
-/// that is, so one joins a running call only where the caller plainly waits for no such work: when
-/// it is blocked on a lock, or is still running after [#PATIENCE_NANOS]. Otherwise it waits for the
-/// call to end, and after that long goes without.
+/// that is, so a thread joins a call that is under way only if its caller is blocked on a lock.
+/// Otherwise it waits for the call to end, and goes without if that takes too long.
 final class UserReclaimer {
+  /// For a caller that is asleep, as it is while it waits for a worker.
   private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  /// For a caller that is running or in I/O, and so is more likely at work itself.
+  private static final long PATIENCE_WHILE_RUNNING_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   /// How often a thread that waits here looks at what the callers are doing.
   private static final long LOOK_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
@@ -106,14 +109,16 @@ final class UserReclaimer {
     for (Map.Entry<Thread, Long> caller : callers.entrySet()) {
       Clock.Activity activity = clock.activityOf(caller.getKey());
       long insideNanos = clock.nanoTime() - caller.getValue();
-      boolean isOverdue = insideNanos >= PATIENCE_NANOS;
-      if (activity != Clock.Activity.WAITING_FOR_LOCK
-          && !(isOverdue && activity == Clock.Activity.RUNNING)) {
-        if (isOverdue || (insideNanos >= Deadline.GRACE_NANOS && deadline.hasPassed())) {
-          return Decision.SKIP;
-        }
-        mayEnter = false;
+      long patienceNanos =
+          switch (activity) {
+            case WAITING -> PATIENCE_NANOS;
+            case RUNNING -> PATIENCE_WHILE_RUNNING_NANOS;
+            case WAITING_FOR_LOCK -> Long.MAX_VALUE;
+          };
+      if (insideNanos >= (deadline.hasPassed() ? Deadline.GRACE_NANOS : patienceNanos)) {
+        return Decision.SKIP;
       }
+      mayEnter &= activity == Clock.Activity.WAITING_FOR_LOCK;
     }
     if (!mayEnter) {
       return Decision.WAIT;

@@ -1,6 +1,7 @@
 package dev.cistern.pool.engine;
 
 import dev.cistern.internal.Bytes;
+import dev.cistern.pool.limit.Alarm;
 import dev.cistern.pool.limit.Clock;
 import dev.cistern.testing.Threads;
 import java.util.ArrayList;
@@ -142,6 +143,10 @@ final class Scheduler implements Clock {
     self.isParked = false;
     self.hasPermit = false;
   }
+
+  /** An alarm would ring on a thread that takes no turns. */
+  @Override
+  public void schedule(Alarm alarm, long nanos) {}
 
   @Override
   public void unpark(Thread thread) {
