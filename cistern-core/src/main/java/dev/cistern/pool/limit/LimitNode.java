@@ -150,10 +150,11 @@ public final class LimitNode extends QueuedConstraint {
   /// Returns the sum of the reservations under this budget.
   public long reservedBytes() {
     synchronized (lock) {
-      return leaves.stream()
-          .filter(leaf -> leaf.member == null)
-          .mapToLong(LimitNode::usedBytes)
-          .sum();
+      long bytes = 0;
+      for (LimitNode leaf : leaves) {
+        bytes += leaf.member == null ? leaf.usedBytes : 0;
+      }
+      return bytes;
     }
   }
 

@@ -120,7 +120,7 @@ public final class Arbitrator {
               case UNCERTAIN -> rounds + 1;
               case EXHAUSTED -> remedy.patience;
             });
-        REMEDIES.stream().takeWhile(cheaper -> cheaper != remedy).forEach(this::restart);
+        REMEDIES.subList(0, REMEDIES.indexOf(remedy)).forEach(this::restart);
         return true;
       }
     }

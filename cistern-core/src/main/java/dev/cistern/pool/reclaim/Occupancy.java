@@ -4,6 +4,7 @@ import dev.cistern.pool.limit.Constraint;
 import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.Quota;
+import java.util.ArrayList;
 import java.util.List;
 
 /// What is in use under a constraint, by requested sizes, which is less than is held for it.
@@ -19,10 +20,13 @@ final class Occupancy {
 
   /// Returns where closing a buffer could overturn a refusal, in lower pools too.
   static List<Share> sharesUnder(Refusal refusal) {
-    return refusal.curable().stream()
-        .flatMap(level -> sharesUnder(level.shortage.in(), level.requester).stream())
-        .distinct()
-        .toList();
+    List<Share> shares = new ArrayList<>();
+    for (Refusal level : refusal.curable()) {
+      List<Share> more = sharesUnder(level.shortage.in(), level.requester);
+      more.removeAll(shares);
+      shares.addAll(more);
+    }
+    return shares;
   }
 
   static long liveBytes(List<Share> shares) {
@@ -45,20 +49,26 @@ final class Occupancy {
   }
 
   static List<Participant> poolsUnder(LimitNode limit) {
-    return limit.members().stream().map(Participant.class::cast).toList();
+    List<Participant> pools = new ArrayList<>();
+    for (LimitNode.Member member : limit.members()) {
+      pools.add((Participant) member);
+    }
+    return pools;
   }
 
   private static List<Share> sharesUnder(Constraint under, Requester asker) {
+    List<Share> shares = new ArrayList<>();
+    Participant own = asker.pool();
     if (under instanceof LimitNode limit) {
-      return poolsUnder(limit).stream()
-          .filter(pool -> canHelp(pool, asker))
-          .map(pool -> new Share(pool, pool.root))
-          .toList();
+      for (Participant pool : poolsUnder(limit)) {
+        if (canHelp(pool, asker)) {
+          shares.add(new Share(pool, pool.root));
+        }
+      }
+    } else if (own != null) {
+      shares.add(new Share(own, under instanceof Quota quota ? quota : own.root));
     }
-    Participant pool = asker.pool();
-    return pool == null
-        ? List.of()
-        : List.of(new Share(pool, under instanceof Quota quota ? quota : pool.root));
+    return shares;
   }
 
   /// A preallocated pool gives its budget nothing back.

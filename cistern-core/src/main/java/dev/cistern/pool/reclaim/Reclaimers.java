@@ -2,6 +2,7 @@ package dev.cistern.pool.reclaim;
 
 import dev.cistern.pool.limit.Quota;
 import dev.cistern.spi.Reclaimer;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
@@ -38,7 +39,9 @@ public final class Reclaimers {
   }
 
   List<Tier> tiersWithin(Quota under) {
-    return tiers.stream().filter(tier -> tier.quota.isWithin(under)).toList();
+    List<Tier> within = new ArrayList<>(tiers);
+    within.removeIf(tier -> !tier.quota.isWithin(under));
+    return within;
   }
 
   /// Returns them in the order they were added.
@@ -47,6 +50,10 @@ public final class Reclaimers {
   }
 
   long evictableBytes(Quota under) {
-    return tiersWithin(under).stream().mapToLong(tier -> tier.evictor.evictableBytes()).sum();
+    long bytes = 0;
+    for (Tier tier : tiers) {
+      bytes += tier.quota.isWithin(under) ? tier.evictor.evictableBytes() : 0;
+    }
+    return bytes;
   }
 }

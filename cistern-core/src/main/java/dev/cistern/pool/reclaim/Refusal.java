@@ -62,7 +62,12 @@ public final class Refusal implements Shortage.LowerRefusal {
 
   /// Returns the refusals of that chain which freeing memory could overturn.
   List<Refusal> curable() {
-    return withThoseBelow().stream().takeWhile(one -> !one.shortage.isFinal()).toList();
+    List<Refusal> chain = withThoseBelow();
+    int count = 0;
+    while (count < chain.size() && !chain.get(count).shortage.isFinal()) {
+      count++;
+    }
+    return chain.subList(0, count);
   }
 
   /// Returns the figures from the moment of refusal, or the present ones if none were taken then.
