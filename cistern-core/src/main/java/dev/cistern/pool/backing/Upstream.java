@@ -343,6 +343,7 @@ public final class Upstream extends QueuedConstraint {
 
   public void retryFailedFrees() {
     if (hasFailedFrees()) {
+      // Made first, so that a full heap cannot lose the grants once they are off the list.
       Consumer<Grant> retry = this::free;
       Cleanup.forEach(takeFailed(), retry);
     }
@@ -353,7 +354,7 @@ public final class Upstream extends QueuedConstraint {
     try {
       retryFailedFrees();
     } catch (RuntimeException _) {
-      // The calls are kept for the next try.
+      // The grants are kept for the next try.
     }
   }
 

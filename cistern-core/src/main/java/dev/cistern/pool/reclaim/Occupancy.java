@@ -5,7 +5,9 @@ import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.Quota;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 
 /// What is in use under a constraint, by requested sizes, which is less than is held for it.
 final class Occupancy {
@@ -20,13 +22,11 @@ final class Occupancy {
 
   /// Returns where closing a buffer could overturn a refusal, in lower pools too.
   static List<Share> sharesUnder(Refusal refusal) {
-    List<Share> shares = new ArrayList<>();
+    Set<Share> shares = new LinkedHashSet<>();
     for (Refusal level : refusal.curable()) {
-      List<Share> more = sharesUnder(level.shortage.in(), level.requester);
-      more.removeAll(shares);
-      shares.addAll(more);
+      shares.addAll(sharesUnder(level.shortage.in(), level.requester));
     }
-    return shares;
+    return List.copyOf(shares);
   }
 
   static long liveBytes(List<Share> shares) {
