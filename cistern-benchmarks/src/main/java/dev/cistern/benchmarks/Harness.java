@@ -3,7 +3,7 @@ package dev.cistern.benchmarks;
 import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.NettyThreadPool;
 import dev.cistern.benchmarks.gpu.PinnedTransfer;
-import dev.cistern.benchmarks.pressure.Refusals;
+import dev.cistern.benchmarks.pressure.RefusalAmongChildren;
 import dev.cistern.benchmarks.spill.DiskTransfer;
 import dev.cistern.benchmarks.spill.Evictions;
 import java.io.PrintStream;
@@ -75,7 +75,7 @@ record Harness(Schedule schedule, List<String> jvmFlags, List<String> profilers)
                   DiskTransfer.class,
                   Evictions.class,
                   PinnedTransfer.class,
-                  Refusals.class)
+                  RefusalAmongChildren.class)
               .contains(workload.benchmark());
       return moves ? new Schedule(6 * warmups, 2 * iterations, iterationMillis) : this;
     }

@@ -4,8 +4,8 @@ import dev.cistern.benchmarks.arrow.Batches;
 import dev.cistern.benchmarks.contenders.Entrant;
 import dev.cistern.benchmarks.gpu.InKernel;
 import dev.cistern.benchmarks.gpu.PinnedTransfer;
-import dev.cistern.benchmarks.pressure.Refusals;
-import dev.cistern.benchmarks.pressure.Waiting;
+import dev.cistern.benchmarks.pressure.AllocationBesideWaiter;
+import dev.cistern.benchmarks.pressure.RefusalAmongChildren;
 import dev.cistern.benchmarks.spill.DiskTransfer;
 import dev.cistern.benchmarks.spill.Evictions;
 import dev.cistern.benchmarks.spill.ResidentLease;
@@ -57,11 +57,11 @@ record Workload(
   static final Workload MILLION_ANY =
       churn("1,000,000 live, all churned", 1_000_000, 0, SMALL_BYTES);
 
-  static final Workload NO_WAITER = waiting("256 B, no waiter", Waiting.Waiter.NONE);
+  static final Workload NO_WAITER = waiting("256 B, no waiter", AllocationBesideWaiter.Waiter.NONE);
   static final Workload WAITER_IN_SIBLING =
-      waiting("256 B, a waiter in a sibling", Waiting.Waiter.SIBLING);
+      waiting("256 B, a waiter in a sibling", AllocationBesideWaiter.Waiter.SIBLING);
   static final Workload WAITER_IN_POOL =
-      waiting("256 B, a waiter in the pool", Waiting.Waiter.SAME);
+      waiting("256 B, a waiter in the pool", AllocationBesideWaiter.Waiter.SAME);
   static final Workload FEW_CHILDREN = refusals("refusal among 1,000 children", 1000);
   static final Workload MANY_CHILDREN = refusals("refusal among 100,000 children", 100_000);
 
@@ -96,12 +96,12 @@ record Workload(
         Map.of("churned", churned, "longLived", longLived, "maxBytes", maxBytes));
   }
 
-  private static Workload waiting(String label, Waiting.Waiter waiter) {
-    return of(label, Waiting.class, Map.of("waiter", waiter));
+  private static Workload waiting(String label, AllocationBesideWaiter.Waiter waiter) {
+    return of(label, AllocationBesideWaiter.class, Map.of("waiter", waiter));
   }
 
   private static Workload refusals(String label, int children) {
-    return of(label, Refusals.class, Map.of("children", children));
+    return of(label, RefusalAmongChildren.class, Map.of("children", children));
   }
 
   private static Workload batches(String label, int rows, boolean grows) {

@@ -1,7 +1,7 @@
 package dev.cistern.pool;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.engine.Budgeting;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.ParentGrant;
@@ -150,7 +150,7 @@ public final class Budget {
     /// @throws IllegalStateException if this reservation is already closed
     @Override
     public void close() {
-      Headroom.requireStack();
+      JvmHeadroom.requireStack();
       if (closed.getAndSet(true)) {
         throw new IllegalStateException("This reservation is already closed.");
       }

@@ -1,7 +1,7 @@
 package dev.cistern.spill;
 
 import dev.cistern.internal.Cleanup;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.spi.DeviceQueue;
 import dev.cistern.spill.SpillStats.Step;
 import dev.cistern.spill.catalog.Catalog;
@@ -66,7 +66,7 @@ final class EntryLifecycle implements Replica.LeaseListener {
 
   /// Closes an entry. A second call finishes what an `Error` cut short.
   void close(Entry entry) {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     if (catalog.markClosed(entry)) {
       dispose(entry);
     }

@@ -5,7 +5,7 @@ import dev.cistern.Lease;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.engine.TierAccess;
 import dev.cistern.pool.reclaim.Arbitrator;
 import dev.cistern.spi.DeviceQueue;
@@ -236,7 +236,7 @@ public final class SpillStore implements AutoCloseable {
 
   /// Every step may be repeated.
   private void shutDown() {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     catalog.markClosed();
     if (disk != null) {
       disk.abandon();

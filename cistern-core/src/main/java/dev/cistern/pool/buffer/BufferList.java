@@ -3,7 +3,7 @@ package dev.cistern.pool.buffer;
 import dev.cistern.MemoryBuffer;
 import dev.cistern.MemoryBuffers;
 import dev.cistern.internal.Cleanup;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import java.util.AbstractList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -33,7 +33,7 @@ public final class BufferList extends AbstractList<MemoryBuffer> implements Memo
 
   @Override
   public void close() {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     if (closed.getAndSet(true)) {
       throw new IllegalStateException("These buffers are already closed.");
     }

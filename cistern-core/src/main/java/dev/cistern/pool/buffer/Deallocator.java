@@ -1,6 +1,6 @@
 package dev.cistern.pool.buffer;
 
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.limit.LimitPath;
 import dev.cistern.pool.limit.Quota;
@@ -65,9 +65,9 @@ public final class Deallocator {
   /// In an open pool a close needs little stack and no heap, and the pool tries again later what
   /// the backend failed to free. A closed pool may get no other chance.
   public void beforeFree() {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     if (shedding && root.hasEnded()) {
-      Headroom.requireAmple();
+      JvmHeadroom.requireAmple();
     }
   }
 

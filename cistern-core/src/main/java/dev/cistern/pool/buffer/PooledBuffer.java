@@ -5,7 +5,7 @@ import dev.cistern.MemoryBuffer;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
 import dev.cistern.internal.Fields;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.backing.Location;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.jfr.Recorder;
@@ -348,7 +348,7 @@ public final class PooledBuffer extends Origin implements MemoryBuffer {
 
   /// Keeps the memory in place until the returned owner is told to [#dropReference()].
   PooledBuffer addReference() {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     if (state == SOLE && origin.shareSole(this)) {
       return this;
     }

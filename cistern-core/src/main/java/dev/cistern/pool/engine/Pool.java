@@ -2,7 +2,7 @@ package dev.cistern.pool.engine;
 
 import dev.cistern.MemoryBuffer;
 import dev.cistern.Request;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.EmptyBuffers;
@@ -54,7 +54,7 @@ public final class Pool {
       @Nullable MemoryResource slabStateMemory,
       Diagnostics diagnostics) {
     // Its first use generates classes, which must not be left to a close with no stack to spare.
-    Headroom.requireAmpleStack();
+    JvmHeadroom.requireAmpleStack();
     upstream = new Upstream(resource, limit, factory.blockRules);
     slabState = preallocate ? Preallocation.take(upstream, factory, slabStateMemory) : null;
     Quota rootQuota = new Quota(limit.name(), limit.limitBytes(), null);

@@ -7,7 +7,7 @@ import dev.cistern.Request;
 import dev.cistern.Stats;
 import dev.cistern.internal.Bytes;
 import dev.cistern.internal.Cleanup;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.internal.Results;
 import dev.cistern.pool.buffer.BufferList;
 import dev.cistern.pool.buffer.PooledBuffer;
@@ -172,9 +172,9 @@ public final class PoolAllocator implements Allocator {
   @Override
   public void close() {
     if (viewClosed == null && quota.isRoot()) {
-      Headroom.requireAmple();
+      JvmHeadroom.requireAmple();
     } else {
-      Headroom.requireStack();
+      JvmHeadroom.requireStack();
     }
     if (isCloseUnfinished) {
       isCloseUnfinished = false;
@@ -223,7 +223,7 @@ public final class PoolAllocator implements Allocator {
   }
 
   PooledBuffer newBuffer(long byteSize) {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     PooledBuffer buffer =
         new PooledBuffer(Bytes.requireNonNegative(byteSize, "The size"), pool.empties);
     bind(buffer);
@@ -330,7 +330,7 @@ public final class PoolAllocator implements Allocator {
     assert Accounting.isValid(pool.participant, quota);
     ByteCount live = pool.participant.live(quota);
     if (live.buffers() > 0) {
-      Headroom.requireAmpleStack();
+      JvmHeadroom.requireAmpleStack();
       throw TopOwners.leakOf(quota, live, pool.tracker.samples.describe(quota, SITES_IN_A_LEAK));
     }
   }

@@ -1,7 +1,7 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.placement.Ranges;
 import dev.cistern.placement.SizeClasses;
 import dev.cistern.pool.backing.BlockHeap;
@@ -98,7 +98,7 @@ public final class AutoLayout implements Layout {
     if (byteSize <= 0 || byteSize > largestCachedBytes) {
       return null;
     }
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     Stripe stripe = slots[slot()];
     // Made before the lock is taken, so that a full Java heap cannot lose a cell.
     PooledBuffer buffer = PooledBuffer.sole(byteSize, stripe);

@@ -1,7 +1,7 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.placement.SlabGeometry;
 import dev.cistern.placement.Superblocks;
 import dev.cistern.pool.backing.Hole;
@@ -98,7 +98,7 @@ public final class SlabLayout extends Origin implements Layout {
     if (byteSize <= 0 || byteSize > 1L << shape.largestLog() || suspensions.get() > 0) {
       return null;
     }
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     PooledBuffer buffer = new PooledBuffer(byteSize, this);
     if (!place(buffer, take(shape.classOf(byteSize), byteSize), 1)) {
       return null;

@@ -1,7 +1,7 @@
 package dev.cistern.pool.layout;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.placement.SizeClasses;
 import dev.cistern.pool.backing.Hole;
 import dev.cistern.pool.backing.RangeHeap;
@@ -127,7 +127,7 @@ public final class Stripe extends SpinLocked {
 
   @Override
   public boolean closeSole(PooledBuffer buffer) {
-    Headroom.requireStack();
+    JvmHeadroom.requireStack();
     lock(OTHER_USE);
     try {
       // Only a suspended stripe can be in a closed pool. Asking before the lock is taken would

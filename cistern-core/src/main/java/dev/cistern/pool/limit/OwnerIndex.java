@@ -1,6 +1,6 @@
 package dev.cistern.pool.limit;
 
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -114,7 +114,7 @@ final class OwnerIndex {
     // The mark is cleared before the counts are read, so a change is either read or marked again.
     node.quota.isStale = false;
     try {
-      Headroom.requireAmpleStack();
+      JvmHeadroom.requireAmpleStack();
       ByteCount live = node.quota.live();
       Map<String, ByteCount> owners = node.quota.owners();
       Quota parent = Objects.requireNonNull(node.quota.parent);

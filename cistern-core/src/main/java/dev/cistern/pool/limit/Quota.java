@@ -29,7 +29,7 @@ public final class Quota extends QueuedConstraint implements Charge {
   private static final VarHandle PACKED = Fields.of(MethodHandles.lookup(), "packed", long.class);
 
   private static final VarHandle COUNTERS =
-      Fields.of(MethodHandles.lookup(), "counters", Counters.class);
+      Fields.of(MethodHandles.lookup(), "counters", ShortageCounters.class);
 
   static {
     // Linking a call site needs heap, and a refund must work without.
@@ -44,7 +44,7 @@ public final class Quota extends QueuedConstraint implements Charge {
   public final @Nullable Quota parent;
 
   private final Set<Quota> children = ConcurrentHashMap.newKeySet(1);
-  private final Map<String, Owner> owners = new ConcurrentHashMap<>(1);
+  private final Map<String, OwnerCharge> owners = new ConcurrentHashMap<>(1);
   private final OwnerIndex index;
   final OwnerIndex.Node node = new OwnerIndex.Node(this);
 
@@ -59,7 +59,7 @@ public final class Quota extends QueuedConstraint implements Charge {
   volatile boolean isStale;
 
   /// Made when first needed, since most quotas never run short.
-  private volatile @Nullable Counters counters;
+  private volatile @Nullable ShortageCounters counters;
 
   private volatile boolean ended;
 
@@ -162,17 +162,17 @@ public final class Quota extends QueuedConstraint implements Charge {
   }
 
   /// Adds to one of the counters of this quota and of each above it.
-  public void count(Function<Counters, AtomicLong> counter, long amount) {
+  public void count(Function<ShortageCounters, AtomicLong> counter, long amount) {
     for (Quota level = this; level != null; level = level.parent) {
       if (level.counters == null) {
-        COUNTERS.compareAndSet(level, null, new Counters());
+        COUNTERS.compareAndSet(level, null, new ShortageCounters());
       }
       counter.apply(level.counters()).addAndGet(amount);
     }
   }
 
-  public Counters counters() {
-    return Objects.requireNonNullElseGet(counters, Counters::new);
+  public ShortageCounters counters() {
+    return Objects.requireNonNullElseGet(counters, ShortageCounters::new);
   }
 
   /// Counts one buffer against every quota from here up, or against none.
@@ -190,16 +190,16 @@ public final class Quota extends QueuedConstraint implements Charge {
   /// Also counts a charged buffer under an owner's name, which is forgotten with its last buffer.
   /// Returns the buffer's new charge.
   public Charge attribute(long byteSize, String owner) {
-    Owner counter = owners.computeIfAbsent(owner, name -> new Owner(this, name));
+    OwnerCharge counter = owners.computeIfAbsent(owner, name -> new OwnerCharge(this, name));
     while (!counter.add(byteSize)) {
       owners.remove(owner, counter);
-      counter = owners.computeIfAbsent(owner, name -> new Owner(this, name));
+      counter = owners.computeIfAbsent(owner, name -> new OwnerCharge(this, name));
     }
     noteChange();
     return counter;
   }
 
-  void forget(String owner, Owner retired) {
+  void forget(String owner, OwnerCharge retired) {
     try {
       owners.remove(owner, retired);
     } catch (OutOfMemoryError _) {

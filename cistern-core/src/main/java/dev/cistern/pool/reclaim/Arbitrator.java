@@ -32,7 +32,7 @@ public final class Arbitrator {
 
   private final Arbitration request;
   private final Requester requester;
-  private final @Nullable Turn turn;
+  private final @Nullable QueuedWait turn;
   private final Map<Remedy, Integer> roundsWithoutProgress = new EnumMap<>(Remedy.class);
 
   /// The last batch of pending frees to wait for. With later ones, a busy queue could keep the
@@ -43,7 +43,7 @@ public final class Arbitrator {
   private @Nullable RuntimeException obstacle;
   private long leastLiveBytes = Long.MAX_VALUE;
 
-  private Arbitrator(Arbitration request, @Nullable Turn turn) {
+  private Arbitrator(Arbitration request, @Nullable QueuedWait turn) {
     this.request = request;
     this.turn = turn;
     requester = request.requester;
@@ -51,7 +51,7 @@ public final class Arbitrator {
 
   /// Returns null once the demand is met, or why it cannot be.
   public static @Nullable Refusal resolve(Arbitration request) throws InterruptedException {
-    try (Turn turn = request.allows(Remedy.AWAIT_TURN) ? new Turn(request) : null) {
+    try (QueuedWait turn = request.allows(Remedy.AWAIT_TURN) ? new QueuedWait(request) : null) {
       Arbitrator arbitrator = new Arbitrator(request, turn);
       return arbitrator.resolveAfter(arbitrator.attempt());
     }

@@ -6,11 +6,11 @@ import dev.cistern.pool.buffer.Deallocator;
 import dev.cistern.pool.buffer.PendingFrees;
 import dev.cistern.pool.layout.Layout;
 import dev.cistern.pool.limit.ByteCount;
-import dev.cistern.pool.limit.Counters;
 import dev.cistern.pool.limit.Deadline;
 import dev.cistern.pool.limit.LimitNode;
 import dev.cistern.pool.limit.LimitPath;
 import dev.cistern.pool.limit.Quota;
+import dev.cistern.pool.limit.ShortageCounters;
 import java.util.function.Supplier;
 
 /// A pool as the [Arbitrator] sees it: what it holds, and the ways to get some of that back.
@@ -57,7 +57,7 @@ public final class Participant implements LimitNode.Member {
   public Figures figures(Quota quota) {
     ByteCount live = live(quota);
     long heldBytes = upstream.heldBytes();
-    Counters counters = quota.counters();
+    ShortageCounters counters = quota.counters();
     return new Figures(
         live.bytes(),
         live.buffers(),

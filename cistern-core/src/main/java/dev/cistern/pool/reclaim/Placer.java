@@ -1,7 +1,7 @@
 package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Bytes;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.PendingFrees;
@@ -50,7 +50,7 @@ public final class Placer {
             || in.takeHeld(buffer, byteAlignment))) {
       return null;
     }
-    Headroom.requireAmpleStack();
+    JvmHeadroom.requireAmpleStack();
     long roundedBytes = in.roundedBytes(byteSize, byteAlignment);
     long minHeldBytes = in.minHeldBytes(roundedBytes, byteAlignment);
     Shortage hopeless = upstream.hopelessFor(minHeldBytes);

@@ -1,7 +1,7 @@
 package dev.cistern.pool.reclaim;
 
 import dev.cistern.internal.Faults;
-import dev.cistern.internal.Headroom;
+import dev.cistern.internal.JvmHeadroom;
 import dev.cistern.pool.backing.GrowthLock;
 import dev.cistern.pool.backing.Upstream;
 import dev.cistern.pool.buffer.Deallocator;
@@ -187,7 +187,7 @@ public final class Scavenger implements Deallocator.Releaser {
   }
 
   private void age() {
-    Headroom.requireAmple();
+    JvmHeadroom.requireAmple();
     pending.collect();
     growth.lock();
     try {

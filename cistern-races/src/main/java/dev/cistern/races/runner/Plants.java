@@ -115,7 +115,8 @@ final class Plants {
             "close-without-the-lock",
             STRIPE,
             List.of(
-                new Edit("Headroom.requireStack(); lock(OTHER_USE);", "Headroom.requireStack();"),
+                new Edit(
+                    "JvmHeadroom.requireStack(); lock(OTHER_USE);", "JvmHeadroom.requireStack();"),
                 new Edit("unlock(); } buffer.refund();", "} buffer.refund();")),
             List.of(
                 ACloseAndAnAllocationKeepTheBalance.class,

@@ -20,7 +20,7 @@ import org.openjdk.jmh.annotations.TearDown;
 /// thread may be waiting for room under either pool's own limit.
 @State(Scope.Thread)
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
-public class Waiting {
+public class AllocationBesideWaiter {
   private static final long LIMIT_BYTES = 64L << 20;
 
   /// The pool in which a thread waits.

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /// closed but not freed. The JVM checks for a method's whole frame on entry, so a call to an empty
 /// method with a large frame tests for that much stack. Once compiled, it costs one store per page.
 /// Java source cannot ask for such a frame, so the method is generated.
-public final class Headroom {
+public final class JvmHeadroom {
   /// A pool's own bookkeeping goes some 20 frames deep, which is under 3 KiB when interpreted.
   private static final int BOOKKEEPING_BYTES = 4 << 10;
 
@@ -32,7 +32,7 @@ public final class Headroom {
   @SuppressWarnings("UnusedVariable") // Writing it keeps the JIT from removing the allocation.
   private static volatile byte @Nullable [] probe;
 
-  private Headroom() {}
+  private JvmHeadroom() {}
 
   /// For bookkeeping that allocates nothing, or copes if it cannot.
   ///
@@ -60,7 +60,7 @@ public final class Headroom {
   }
 
   private static Runnable methodWithFrame(int frameBytes, int padding) {
-    ClassDesc self = ClassDesc.of(Headroom.class.getName() + "Frame");
+    ClassDesc self = ClassDesc.of(JvmHeadroom.class.getName() + "Frame");
     byte[] bytes =
         ClassFile.of()
             .build(

@@ -19,7 +19,7 @@ import org.openjdk.jmh.annotations.TearDown;
 /// replaces its buffer, so that the largest owners cannot simply be remembered.
 @State(Scope.Thread)
 @SuppressWarnings("NullAway.Init") // JMH calls the setup.
-public class Refusals {
+public class RefusalAmongChildren {
   private static final long LIMIT_BYTES = 256L << 20;
   private static final int MAX_BUFFER_BYTES = 256;
 

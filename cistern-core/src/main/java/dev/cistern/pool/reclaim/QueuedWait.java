@@ -18,7 +18,7 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /// A timed request's place in the wait queue, from its arrival until it is served or given up.
-final class Turn implements AutoCloseable {
+final class QueuedWait implements AutoCloseable {
   /// A close that can help wakes the first waiter. But a fence that is reached, or a backend or
   /// reclaimer that has room again, tells nobody, so the first waiter also looks this often.
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
@@ -40,7 +40,7 @@ final class Turn implements AutoCloseable {
   /// Begun at the first sleep.
   private Events.@Nullable Wait event;
 
-  Turn(Arbitration request) {
+  QueuedWait(Arbitration request) {
     this.request = request;
     requester = request.requester;
     queue = requester.path().waiters;

@@ -3,7 +3,7 @@ package dev.cistern.pool.limit;
 import java.util.concurrent.atomic.AtomicLong;
 
 /// How often memory has been short for one quota and those below it.
-public final class Counters {
+public final class ShortageCounters {
   public final AtomicLong refusals = new AtomicLong();
   public final AtomicLong waits = new AtomicLong();
   public final AtomicLong waitedNanos = new AtomicLong();

@@ -4,14 +4,14 @@ import org.jspecify.annotations.Nullable;
 
 /// What one named owner has live in one quota, and the charge of each of those buffers. It retires
 /// with its last buffer. Thread-safe.
-final class Owner implements Charge {
+final class OwnerCharge implements Charge {
   private final Quota quota;
   private final String name;
   private long liveBytes;
   private long liveBuffers;
   private boolean isRetired;
 
-  Owner(Quota quota, String name) {
+  OwnerCharge(Quota quota, String name) {
     this.quota = quota;
     this.name = name;
   }
