@@ -301,15 +301,12 @@ public final class PoolAllocator implements Allocator {
     if (viewClosed == null) {
       quota.end();
       pool.participant.reclaimers.removeWithin(quota);
-    } else {
-      Objects.requireNonNull(queues).retire();
-      quota.wakeWaiters();
-    }
-    if (viewClosed == null) {
       // A queue that fails must not hide a leak.
       Cleanup.<Runnable>forEach(
           List.of(this::collectQueue, this::closePool, this::reportLeaks), Runnable::run);
     } else {
+      Objects.requireNonNull(queues).retire();
+      quota.wakeWaiters();
       collectQueue();
     }
   }

@@ -4,7 +4,7 @@ import java.util.function.BooleanSupplier;
 
 /// A short wait that does not sleep. Waking a thread on an idle core can take 50 µs, and a transfer
 /// would pay that twice, where the page cache moves 1 MiB in 200 µs.
-public final class SpinWait {
+final class SpinWait {
   /// A longer wait means real disk I/O, compared with which a wake-up costs little.
   private static final long MAX_NANOS = 250_000;
 
@@ -15,7 +15,7 @@ public final class SpinWait {
 
   /// Returns whether the condition came true in time.
   @SuppressWarnings("ThreadPriorityCheck") // Nothing but speed depends on it.
-  public static boolean until(BooleanSupplier condition) {
+  static boolean until(BooleanSupplier condition) {
     long startNanos = System.nanoTime();
     long yieldNanos = 0;
     while (!condition.getAsBoolean()) {
